@@ -97,7 +97,9 @@ def test_a_wide_beam_follows_the_exact_prefix_probabilities(device):
         assert [row.end for row in rows] == [False] * len(words) + [True]
 
 
-def test_a_narrow_beam_keeps_the_best_successors():
+@pytest.mark.parametrize("common_words", [3, 256])
+def test_a_narrow_beam_keeps_the_best_successors(monkeypatch, common_words):
+    monkeypatch.setattr("urnng.models.binary_rnng.stacks.COMMON_WORDS", common_words)
     network, words, beam, exact = tiny_rnng(), ids("a b c d e f g"), ["S"], []
     for _ in words[1:]:
         options = [p + "R" * r + "S" for p in beam for r in range(p.count("S") - p.count("R"))]

@@ -6,6 +6,7 @@ each weight's gradient is one product at the end.
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
@@ -85,6 +86,14 @@ class _Recur(torch.autograd.Function):
         return None, None, None, d.hidden[: levels[1]], d.inputs, d_tables[0].sum(0), *d_weights
 
 
+def _or_zeros(
+    inputs: Tensor | None, input_of: Array | None, bias: Tensor, nodes: int
+) -> tuple[Tensor, Array]:
+    if inputs is None or input_of is None:
+        return bias.new_zeros(1, len(bias)), np.zeros(nodes, np.int64)
+    return inputs, input_of
+
+
 def recur(
     schedule: Schedule,
     leaves: Tensor,
@@ -99,7 +108,28 @@ def recur(
     plus each child's hidden vector times its role's weight [H, gates], plus row `input_of[node]`
     of `inputs` if there are any.
     """
-    if inputs is None or input_of is None:
-        inputs, input_of = bias.new_zeros(1, len(bias)), 0 * schedule.children[0]
+    inputs, input_of = _or_zeros(inputs, input_of, bias, schedule.children.shape[1])
     training = torch.is_grad_enabled()
     return _Recur.apply(schedule, input_of, training, leaves, inputs, bias, *weights)
+
+
+def one_level(
+    children: Array,
+    table: Tensor,
+    memories: Tensor,
+    bias: Tensor,
+    inputs: Tensor | None = None,
+    input_of: Array | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The hidden vectors and memories [M, H] of new nodes, with no gradient.
+
+    `children` [A, M] are rows of `memories`, and of `table`, which has their hidden vectors times
+    their role's weight. The rest is as in `recur`.
+    """
+    count = children.shape[1]
+    inputs, input_of = _or_zeros(inputs, input_of, bias, count)
+    wiring = Wiring(*upload(bias.device, input_of, children + count, children))
+    hidden = memories.new_empty(count, memories.shape[1])
+    values = Values(inputs, table, hidden, torch.cat([hidden, memories]))
+    _backend(bias.device)[0](wiring, values, bias, table[:0]).forward(0, count)
+    return hidden, values.memory[:count]

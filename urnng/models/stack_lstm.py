@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from urnng.compute.cells import cell
 from urnng.compute.jit import Array, upload
 from urnng.compute.products import project
-from urnng.compute.recurrence import recur
+from urnng.compute.recurrence import one_level, recur
 from urnng.compute.schedule import Schedule
 
 
@@ -22,9 +21,6 @@ class Gates(nn.Module):
         self.first = nn.Parameter(torch.empty(width, gates * width))
         self.second = nn.Parameter(torch.empty(width, gates * width))
         self.bias = nn.Parameter(torch.empty(gates * width))
-
-    def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        return project(first, self.first) + project(second, self.second) + self.bias
 
 
 class StackLSTM(nn.ModuleList):
@@ -62,26 +58,54 @@ class StackPool:
         self.vectors = next(lstm.parameters()).new_zeros(1, 1 + len(lstm), 2, lstm.width)
         self.below = np.zeros(1, np.int64)
         self.tag = np.full(1, -1)  # the owner's own note on each entry
-        self.count = self._live = 1
+        self.source = np.zeros(1, np.int64)  # equal where the same vector was pushed
+        self.count = self._live = self._sources = 1
 
     def hidden(self, stacks: Array) -> Tensor:
         return self.vectors[:, -1, 0].index_select(0, self.upload(stacks))
 
-    def push(self, stacks: Array, vector: Tensor, memory: Any = 0, tag: Any = -1) -> Array:
-        under = self.vectors[:, 1:].index_select(0, self.upload(stacks))
-        first, self.count = self.count, self.count + len(stacks)
+    def distinct_tops(self, stacks: Array) -> tuple[Tensor, Array]:
+        """The distinct vectors on top, with their memories [D, 2, H], and each stack's row."""
+        _, first, rows = np.unique(self.source[stacks], return_index=True, return_inverse=True)
+        return self.vectors[:, 0].index_select(0, self.upload(stacks[first])), rows
+
+    def push(
+        self,
+        stacks: Array,
+        vectors: Tensor,
+        pushed: Array,
+        memories: Tensor | None = None,
+        tag: Any = -1,
+    ) -> Array:
+        """Push row `pushed` [M] of `vectors` on each stack. What repeats is multiplied once."""
+        distinct, children = np.unique(stacks, return_inverse=True)
+        under = self.vectors[:, 1:].index_select(0, self.upload(distinct))
+        new, rows = self._allocate(len(stacks)), self.upload(pushed)
+        self.below[new], self.tag[new], self.source[new] = stacks, tag, self._sources + pushed
+        self._sources += len(vectors)
+        entries = self.vectors[new]
+        entries[:, 0, 0] = vectors.index_select(0, rows)
+        entries[:, 0, 1] = 0 if memories is None else memories.index_select(0, rows)
+        for index, layer in enumerate(self.lstm):
+            hidden, memory = under[:, index].unbind(1)
+            inputs, table = project(vectors, layer.first), project(hidden, layer.second)
+            vectors, memory = one_level(children[None], table, memory, layer.bias, inputs, pushed)
+            entries[:, index + 1, 0], entries[:, index + 1, 1] = vectors, memory
+            pushed = np.arange(len(stacks))
+        return np.arange(new.start, new.stop)
+
+    def push_ids(self, stacks: Array, table: nn.Embedding, ids: Array, tag: Any = -1) -> Array:
+        distinct, pushed = np.unique(ids, return_inverse=True)
+        return self.push(stacks, table(self.upload(distinct)), pushed, tag=tag)
+
+    def _allocate(self, count: int) -> slice:
+        first, self.count = self.count, self.count + count
         if self.count > len(self.vectors):
             room = self.vectors.new_empty(2 * self.count, *self.vectors.shape[1:])
             room[:first] = self.vectors[:first]
-            self.vectors = room
-            self.below, self.tag = (np.resize(a, len(room)) for a in (self.below, self.tag))
-        entries = self.vectors[first : self.count]
-        entries[:, 0, 0], entries[:, 0, 1] = vector, memory
-        for index, layer in enumerate(self.lstm):
-            vector, memory, _ = cell(layer(vector, under[:, index, 0]), under[None, :, index, 1])
-            entries[:, index + 1, 0], entries[:, index + 1, 1] = vector, memory
-        self.below[first : self.count], self.tag[first : self.count] = stacks, tag
-        return np.arange(first, self.count)
+            self.vectors, notes = room, (self.below, self.tag, self.source)
+            self.below, self.tag, self.source = (np.resize(a, len(room)) for a in notes)
+        return slice(first, self.count)
 
     def keep_only(self, stacks: Array) -> Array:
         """Free the entries that these stacks do not hold, if it pays; return their new numbers."""
@@ -96,6 +120,7 @@ class StackPool:
         self.count = self._live = len(kept)
         self.vectors[: self.count] = self.vectors[self.upload(kept)]
         self.below[: self.count], self.tag[: self.count] = number[self.below[kept]], self.tag[kept]
+        self.source[: self.count] = self.source[kept]
         return number[stacks]
 
     def upload(self, array: Array) -> Tensor:

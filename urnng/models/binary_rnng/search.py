@@ -14,6 +14,17 @@ from urnng.models.binary_rnng.generator import Generator
 from urnng.models.binary_rnng.stacks import Stacks
 
 
+def _paid(pool: Stacks, stacks: Array, scores: Array, words: Array, floor: Array) -> Array:
+    """`scores` [B, beam] with each row's word paid; -inf where they cannot stay above `floor`."""
+    rows, _ = at = np.nonzero((scores > floor) & np.isfinite(floor))
+    at_most = scores.copy()
+    at_most[at] += pool.log_p_word_at_most(stacks[at], words[rows])
+    rows, _ = at = np.nonzero(at_most > floor)
+    paid = np.full_like(scores, -np.inf)
+    paid[at] = scores[at] + pool.log_p_word(stacks[at], words[rows])
+    return paid
+
+
 def _successors(
     pool: Stacks, stacks: Array, scores: Array, words: Array, ending: Array, beam: int
 ) -> tuple[Array, Array]:
@@ -26,9 +37,7 @@ def _successors(
         log_p[live] = pool.log_p_action(stacks[live])
         shifted = scores + log_p[..., 0]
         shifted[ending[:, None] & (pool.depth[stacks] != 1)] = -np.inf
-        tried = shifted > floor
-        shifted[~tried] = -np.inf
-        shifted[tried] += pool.log_p_word(stacks[tried], words[np.nonzero(tried)[0]])
+        shifted = _paid(pool, stacks, shifted, words, floor)
         best, best_stacks = np.hstack([best, shifted]), np.hstack([best_stacks, stacks])
         order = np.argsort(-best, axis=1, kind="stable")[:, :beam]
         best, best_stacks = (np.take_along_axis(a, order, 1) for a in (best, best_stacks))

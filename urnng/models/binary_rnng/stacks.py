@@ -1,12 +1,16 @@
 """The generator one action at a time, for search and generation."""
 
 import numpy as np
+import torch
 
-from urnng.compute.cells import cell
 from urnng.compute.jit import Array, host
+from urnng.compute.products import project
+from urnng.compute.recurrence import one_level
 from urnng.models.binary_rnng.generator import Generator
 from urnng.models.stack_lstm import StackPool
 from urnng.text.vocabulary import START
+
+COMMON_WORDS = 256
 
 
 class Stacks(StackPool):
@@ -23,13 +27,23 @@ class Stacks(StackPool):
         return self.shift(np.zeros(1, np.int64), np.array([START])).repeat(count)
 
     def shift(self, stacks: Array, words: Array) -> Array:
-        embedded = self.generator.embedding(self.upload(words))
-        return self.push(stacks, embedded, tag=self.depth[stacks] + 1)
+        return self.push_ids(stacks, self.generator.embedding, words, self.depth[stacks] + 1)
 
     def reduce(self, stacks: Array) -> Array:
-        pair = self.vectors[self.upload(np.stack([self.below[stacks], stacks])), 0]
-        vector, memory, _ = cell(self.generator.tree(pair[0, :, 0], pair[1, :, 0]), pair[:, :, 1])
-        return self.push(self.below[self.below[stacks]], vector, memory, self.depth[stacks] - 1)
+        """Stacks that differ only further down compose their top two constituents once."""
+        tree = self.generator.tree
+        (lefts, left), (rights, right) = map(self.distinct_tops, (self.below[stacks], stacks))
+        _, first, pushed = np.unique(
+            left * len(rights) + right, return_index=True, return_inverse=True
+        )
+        vectors, memories = one_level(
+            np.stack([left[first], len(lefts) + right[first]]),
+            torch.cat([project(lefts[:, 0], tree.first), project(rights[:, 0], tree.second)]),
+            torch.cat([lefts[:, 1], rights[:, 1]]),
+            tree.bias,
+        )
+        under = self.below[self.below[stacks]]
+        return self.push(under, vectors, pushed, memories, self.depth[stacks] - 1)
 
     def log_p_action(self, stacks: Array) -> Array:
         """[M, 2]: SHIFT, then REDUCE. With under two constituents SHIFT is forced and free."""
@@ -39,3 +53,11 @@ class Stacks(StackPool):
 
     def log_p_word(self, stacks: Array, words: Array) -> Array:
         return host(self.generator.log_p_word(self.hidden(stacks), self.upload(words)))
+
+    def log_p_word_at_most(self, stacks: Array, words: Array) -> Array:
+        """A cheap upper bound: the softmax's sum, taken over the commonest words alone."""
+        table, bias = self.generator.embedding.weight, self.generator.word_bias
+        hidden, chosen = self.hidden(stacks), self.upload(words)
+        logits = project(hidden, table[:COMMON_WORDS].t()).add_(bias[:COMMON_WORDS])
+        logit = (hidden * table.index_select(0, chosen)).sum(1) + bias[chosen]
+        return host((logit - logits.logsumexp(1)).clamp(max=0))

@@ -53,8 +53,8 @@ class Generator(nn.Module):
                 tries[row][0].extend([word] * (action == SHIFT))
                 tries[row][1].append(action)
             if buffer is not None and (shifts := actions == SHIFT).any():
-                embedded = network.embedding(buffer.upload(words[shifts]))
-                made[rows[shifts]] = buffer.push(made[rows[shifts]], embedded)
+                grown = rows[shifts]
+                made[grown] = buffer.push_ids(made[grown], network.embedding, words[shifts])
             states = machine.advance(states, actions, words)
             ended = (states.opened == 0) & (actions == REDUCE)
             states = machine.keep_only(states.take(~ended & (states.position <= max_length)))

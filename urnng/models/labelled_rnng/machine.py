@@ -36,13 +36,22 @@ class Machine:
         """`words` [M] has what each state would SHIFT."""
         network, upload = self.transducer, self.stacks.upload
         shifts, reduces, opens = actions == SHIFT, actions == REDUCE, actions >= OPEN
-        below, vectors = states.stack.copy(), network.labels(upload((actions - OPEN).clip(0)))
-        if shifts.any():
-            vectors[upload(np.flatnonzero(shifts))] = network.embedding(upload(words[shifts]))
+        below, pushed = states.stack.copy(), np.empty(len(actions), np.int64)
+        parts: list[Tensor] = []
+        for chosen, ids, table in [
+            (opens, actions - OPEN, network.labels),
+            (shifts, words, network.embedding),
+        ]:
+            distinct, rows = np.unique(ids[chosen], return_inverse=True)
+            pushed[chosen] = sum(map(len, parts)) + rows
+            parts.append(table(upload(distinct)))
         if reduces.any():
-            below[reduces], vectors[upload(np.flatnonzero(reduces))] = self._close(below[reduces])
+            below[reduces], phrases = self._close(below[reduces])
+            pushed[reduces] = sum(map(len, parts)) + np.arange(len(phrases))
+            parts.append(phrases)
+        tags = np.where(opens, actions - OPEN, -1)
         return States(
-            self.stacks.push(below, vectors, tag=np.where(opens, actions - OPEN, -1)),
+            self.stacks.push(below, torch.cat(parts), pushed, tag=tags),
             self._hear(states.history, actions),
             states.sentence,
             states.position + shifts,
@@ -60,9 +69,7 @@ class Machine:
     def _hear(self, histories: Array, actions: Array) -> Array:
         if self.histories is None:
             return histories
-        pushed = self.histories.push(
-            histories, self.transducer.heard(self.stacks.upload(actions + 1))
-        )
+        pushed = self.histories.push_ids(histories, self.transducer.heard, actions + 1)
         self.histories.below[pushed] = 0  # a history is never popped
         return pushed
 
