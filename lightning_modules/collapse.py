@@ -5,6 +5,7 @@ from typing import Any
 
 from pytorch_lightning import Callback, Trainer
 
+from lightning_modules.base import is_validation
 from lightning_modules.elbo import ELBO
 from lightning_modules.progress import say
 
@@ -56,6 +57,6 @@ class CollapseWarnings(Callback):
             row = module.history[-1]
             for name, message in symptoms(row, early=row["epoch"] <= 1).items():
                 if name not in self.said:
-                    stage = "validation" if "valid/perplexity_with_end" in row else "training"
+                    stage = "validation" if is_validation(row) else "training"
                     self.said[name] = f"At epoch {row['epoch']:.2f} in {stage}, {message}"
                     say(f"Warning: {self.said[name]}")

@@ -93,7 +93,7 @@ def test_repeated_trees_add_no_nodes():
     often = plan(batch, as_batch([["SSRSSRR", "SSRSRSR"] * 50]))
     # The start, four words and the end; (4 5) is shared, and each tree has two more.
     assert once.constituents.levels[-1] == often.constituents.levels[-1] == 6 + 5
-    assert len(once.pushed) == len(often.pushed)
+    assert once.state_count == often.state_count == len(often.plan_walks().pushed)
 
 
 def test_a_forest_scored_in_pieces_gives_the_same_values(monkeypatch):

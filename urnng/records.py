@@ -20,6 +20,8 @@ INCIDENTAL = (
 )
 FINGERPRINT = "data_fingerprint"
 PARENT = "init_from_recipe"  # a digest of the settings of the run started from, less its seed
+# Keys that a resumed run may raise.
+LIMITS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

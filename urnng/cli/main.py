@@ -5,9 +5,10 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from urnng.errors import InputError
+from urnng.text import Format
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -35,7 +36,7 @@ def _model(command: Any, batched: bool = True) -> None:
 def _reading(command: Any) -> None:
     command.add_argument(
         "--format",
-        choices=["auto", "trees", "text", "conllu", "prose"],
+        choices=get_args(Format),
         default="auto",
         help="of the input; prose is raw English, to be split and tokenised",
     )

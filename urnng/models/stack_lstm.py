@@ -86,7 +86,7 @@ class StackPool:
         entries = self.vectors[new]
         entries[:, 0, 0] = vectors.index_select(0, rows)
         entries[:, 0, 1] = 0 if memories is None else memories.index_select(0, rows)
-        for index, layer in enumerate(self.lstm):
+        for index, layer in enumerate(self.lstm.layers()):
             hidden, memory = under[:, index].unbind(1)
             inputs, table = project(vectors, layer.first), project(hidden, layer.second)
             vectors, memory = one_level(children[None], table, memory, layer.bias, inputs, pushed)

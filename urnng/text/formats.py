@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Literal
 
 from urnng.errors import InputError
+from urnng.text import Format
 from urnng.text.conllu import ROW
 from urnng.text.lines import Line
 from urnng.text.treebank import BANNER, is_markup
 from urnng.trees.brackets import TOKEN
-
-Format = Literal["auto", "trees", "text", "conllu", "prose"]
 
 # Not .txt: treebanks are often kept as train.txt.
 _EXTENSIONS: dict[str, Format] = {

@@ -7,8 +7,9 @@ from itertools import chain
 from pathlib import Path
 
 from urnng.errors import InputError
+from urnng.text import Format
 from urnng.text.conllu import read_conllu
-from urnng.text.formats import Format, infer_format
+from urnng.text.formats import infer_format
 from urnng.text.lines import Line, decoded, is_typed, name_of, numbered_lines
 from urnng.text.prose import read_prose
 from urnng.text.sentence import Sentence, split_words

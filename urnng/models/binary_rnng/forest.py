@@ -4,6 +4,7 @@ A constituent depends only on its two children, and a stack state only on the st
 constituent pushed. So trees that agree on those can share the node, exactly.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +14,25 @@ from urnng.compute.jit import Array, kernel
 from urnng.compute.schedule import Schedule, arrange, intern, reorder
 from urnng.crf import BinaryTrees
 
-FREE = 0  # the entry of `Forest.word_terms` and `action_terms` for what costs nothing
+FREE = 0  # the entry of `Walks.word_terms` and `action_terms` for what costs nothing
 
 
-class Forest(NamedTuple):
-    constituents: Schedule  # by height; the leaves are each sentence's start, words and end
-    leaf_ids: Array  # [leaves] their word ids
+class Walks(NamedTuple):
+    """The stack states that the trees pass through, and what each tree pays in them."""
+
     states: Schedule  # by depth; the one leaf is the all-zero state under the start symbol
     pushed: Array  # [states] the constituent on top of each
     contexts: Array  # [C] the distinct states that a SHIFT leaves
     targets: Array  # [C] the word that each draws
     word_terms: Array  # [B, K, N+1] 1 + the context of each word; the end is last
     action_terms: Array  # [B, K, 2N] 1 + 2 * state + (1 if REDUCE); the end's REDUCE is last
+
+
+class Forest(NamedTuple):
+    constituents: Schedule  # by height; the leaves are each sentence's start, words and end
+    leaf_ids: Array  # [leaves] their word ids
+    state_count: int
+    plan_walks: Callable[[], Walks]  # left until the device is busy composing the constituents
 
 
 @kernel
@@ -88,16 +96,19 @@ def plan(batch: Batch, trees: BinaryTrees) -> Forest:
         raise ValueError("these trees are over sentences of other lengths")
     nodes, states, contexts, word_terms, action_terms = _replay(trees.grouped, batch.lengths)
     constituents, constituent_number = arrange(nodes[:2], nodes[2])
-    stack, state_number = arrange(states[:1], states[2])
     ids = batch.framed()[batch.within(2)]
-    renumbered = np.concatenate([[FREE], (2 * state_number[:, None] + [1, 2]).ravel()])
-    return Forest(
-        constituents=constituents,
-        leaf_ids=reorder(ids, constituent_number[: len(ids)]),
-        states=stack,
-        pushed=reorder(constituent_number[states[1]], state_number),
-        contexts=state_number[contexts[0]],
-        targets=ids[contexts[1]],
-        word_terms=word_terms,
-        action_terms=renumbered[action_terms],
-    )
+
+    def plan_walks() -> Walks:
+        stack, state_number = arrange(states[:1], states[2])
+        renumbered = np.concatenate([[FREE], (2 * state_number[:, None] + [1, 2]).ravel()])
+        return Walks(
+            states=stack,
+            pushed=reorder(constituent_number[states[1]], state_number),
+            contexts=state_number[contexts[0]],
+            targets=ids[contexts[1]],
+            word_terms=word_terms,
+            action_terms=renumbered[action_terms],
+        )
+
+    leaf_ids = reorder(ids, constituent_number[: len(ids)])
+    return Forest(constituents, leaf_ids, states.shape[1], plan_walks)

@@ -42,15 +42,14 @@ class Generator(nn.Module):
 
     def forward(self, forest: Forest) -> JointScore:
         """Score every tree of a forest. Trees that share a node share its dropout masks."""
-        leaf_ids, contexts, targets, word_terms, action_terms = upload(
-            self.word_bias.device,
-            forest.leaf_ids,
-            forest.contexts,
-            forest.targets,
-            forest.word_terms,
-            forest.action_terms,
+        device, tree = self.word_bias.device, self.tree
+        leaves = self.dropout(look_up(self.embedding.weight, upload(device, forest.leaf_ids)[0]))
+        vectors = recur(forest.constituents, leaves, [tree.first, tree.second], tree.bias)
+        walks = forest.plan_walks()
+        contexts, targets, word_terms, action_terms = upload(
+            device, walks.contexts, walks.targets, walks.word_terms, walks.action_terms
         )
-        hidden = self._states(forest, self.dropout(look_up(self.embedding.weight, leaf_ids)))
+        hidden = self.stack(walks.states, vectors, walks.pushed, self.dropout)
         log_p_word = self.log_p_word(hidden.index_select(0, contexts), targets)
         words = _sum_terms(log_p_word, word_terms)
         actions = _sum_terms(self.log_p_action(hidden).flatten(), action_terms)
@@ -65,9 +64,3 @@ class Generator(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):
             logit = self.action(self.dropout(hidden))
             return F.logsigmoid(torch.cat([-logit, logit], dim=1))
-
-    def _states(self, forest: Forest, leaves: Tensor) -> Tensor:
-        """The top layer's output in every stack state."""
-        tree = self.tree
-        vectors = recur(forest.constituents, leaves, [tree.first, tree.second], tree.bias)
-        return self.stack(forest.states, vectors, forest.pushed, self.dropout)

@@ -18,7 +18,7 @@ def score_trees(generator: Generator, batch: Batch, trees: BinaryTrees) -> Array
     forest, reduces = plan(batch, trees), trees.grouped
     budget = CPU_BUDGET if batch.device.type == "cpu" else DEVICE_BUDGET
     sentences, samples, _ = reduces.shape
-    if len(forest.pushed) * generator.embedding.embedding_dim <= budget or sentences * samples == 1:
+    if forest.state_count * generator.embedding.embedding_dim <= budget or sentences * samples == 1:
         return host(torch.stack(generator(forest))).astype(np.float64)
     del forest
     halves = []
