@@ -42,9 +42,9 @@ def best_rate() -> float:
 
 def analyse(work: Workload) -> dict[str, object]:
     run = training(work)
-    for _ in range(4):
+    for _ in range(12):  # until the heap has nearly stopped growing
         run()
-    rounds = [(seconds(run), seconds(run), best_rate()) for _ in range(3)]
+    rounds = [(seconds(run), seconds(run), best_rate()) for _ in range(5)]
     step, rate = statistics.median(t for r in rounds for t in r[:2]), max(r[2] for r in rounds)
     with torch.profiler.profile(record_shapes=True) as profile:
         run()

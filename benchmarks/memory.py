@@ -26,7 +26,7 @@ CASES = {
 }
 
 
-def measure(work: Workload, folder: Path | None) -> dict[str, float]:
+def measure(work: Workload, folder: Path | None, steps: int) -> dict[str, float]:
     """`step_mb` is the peak above a process that has run a tiny step: weights and all the rest."""
     if folder is None:
         keep_freed_memory()
@@ -34,7 +34,7 @@ def measure(work: Workload, folder: Path | None) -> dict[str, float]:
     build = Reference(folder, "cpu").training if folder else side
     build(Workload(width=8, q_width=4, types=20, sentences=2, length=4))()
     before, run = resident_megabytes(), build(work)
-    times = [seconds(run) for _ in range(1 if side is scoring else 3)]
+    times = [seconds(run) for _ in range(1 if side is scoring else steps)]
     peak = peak_megabytes()
     return {"seconds": min(times), "step_mb": peak - before, "process_mb": peak}
 
@@ -43,13 +43,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reference", type=Path, help="a checkout of harvardnlp/urnng")
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
+    parser.add_argument("--steps", type=int, default=10, help="the peak grows over the first")
     options = parser.parse_args()
     jobs = {name: (CASES[name], None) for name in options.cases}
     if options.reference:
         jobs["reference"] = (Workload(), options.reference)
     for name, job in jobs.items():
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            print(json.dumps({"case": name, **pool.apply(measure, job)}), flush=True)
+            figures = pool.apply(measure, (*job, options.steps))
+        print(json.dumps({"case": name, **figures}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The word softmax, its loss and its gradient, fused and done in chunks of rows."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,8 +55,10 @@ def _normalise(logits: Tensor, bias: Tensor, targets: Tensor, slope: bool) -> tu
 
 
 def _chunks(hidden: Tensor, types: int) -> list[slice]:
+    """A short last chunk joins the one before, since each costs a whole gradient of the table."""
     rows = round_down(max(1, (CPU_CHUNK if hidden.is_cpu else DEVICE_CHUNK) // types))
-    return [slice(start, start + rows) for start in range(0, len(hidden), rows)]
+    starts = range(0, max(1, len(hidden) - rows // 4), rows)
+    return [slice(*ends) for ends in pairwise([*starts, len(hidden)])]
 
 
 class _LogSoftmaxAt(torch.autograd.Function):
