@@ -63,6 +63,18 @@ def test_recomputed_softmax_chunks_match_the_twin(monkeypatch, device):
     assert_matches_twin([[4, 5, 6, 7, 8, 9], [5], [6, 6, 6]], device)
 
 
+@pytest.mark.parametrize(("rows", "chunks"), [(1, 1), (9, 1), (18, 2), (19, 3), (42, 5)])
+def test_a_short_last_chunk_joins_the_one_before(monkeypatch, rows, chunks):
+    monkeypatch.setattr(softmax, "CPU_CHUNK", 8 * 11)
+    inputs = [torch.randn(s).double().requires_grad_() for s in ((rows, 3), (11, 3), 11)]
+    (hidden, table, bias), targets = inputs, torch.arange(rows) % 11
+    fused = softmax.log_softmax_at(hidden, table, bias, targets)
+    plain = (hidden @ table.T + bias).log_softmax(1)[range(rows), targets]
+    assert len(softmax._chunks(hidden, 11)) == chunks
+    torch.testing.assert_close(fused, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(v.sum(), inputs) for v in (fused, plain)))
+
+
 def test_torch_softmax_matches_the_twin(monkeypatch):
     monkeypatch.setattr(softmax, "_normalise", softmax._torch_normalise)
     assert_matches_twin([[4, 5, 6, 7], [5]])

@@ -109,7 +109,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _model(command)
     _input(command)
-    command.add_argument("--per-word", action="store_true", help="a row for each word")
+    command.add_argument("--per-word", action="store_true", help="a row for each word, by --beam")
     _beam(command)
     _sampling(command, 1000)
     _json(command, "JSON lines in place of TSV")

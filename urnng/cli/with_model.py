@@ -113,7 +113,7 @@ def generate(arguments: Namespace) -> None:
     for sentence in drawn:
         print((sentence.tree or model.parse([sentence.words])[0]) if arguments.trees else sentence)
     redraws = sum(sentence.redraws for sentence in drawn)
-    print(f"{redraws} ill-formed or overlong sentences were drawn again", file=sys.stderr)
+    print(f"Ill-formed or overlong sentences drawn again: {redraws}", file=sys.stderr)
 
 
 def evaluate(arguments: Namespace) -> None:
