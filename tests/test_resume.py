@@ -57,6 +57,15 @@ def test_a_raised_step_limit_goes_on_from_mid_epoch(tmp_path, trained):
     assert_same_state(tmp_path, trained("trainer.max_epochs=3"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["urnng", "labelled_rnng", "pcfg"])
+def test_fresh_and_cached_kernels_give_the_same_weights(tmp_path, model):
+    wide = [f"model={model}", "size.width=64", "size.q_width=64"]  # so that the loops vectorise
+    for run in ("fresh", "cached"):
+        launch(tmp_path / run, *wide, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "numba")})
+    assert weights(tmp_path / "fresh") == weights(tmp_path / "cached")
+
+
 def assert_same_state(one, other):
     assert weights(one) == weights(other)
     last = [torch.load(run / "checkpoints/last.ckpt", weights_only=True) for run in (one, other)]

@@ -21,9 +21,14 @@ def kernel(function: Function) -> Function:
 
 
 def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, so that they vectorise. NaN still propagates."""
+    """A kernel whose sums may be reordered, so that they vectorise. NaN still propagates.
+
+    It is inlined into its callers. Otherwise a caller rounds one way when it has just been compiled
+    and another when it comes from the cache, and a machine's first run differs from its later ones.
+    """
+    fastmath = {"reassoc", "contract", "nsz", "arcp"}
     return numba.njit(
-        cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
+        cache=True, nogil=True, error_model="numpy", fastmath=fastmath, forceinline=True
     )(function)
 
 
