@@ -18,6 +18,12 @@ EXACT = ["trainer.precision=64-true", "model.dropout=0", "trainer.max_epochs=3"]
 DATA = ["data.sentences=25", "optim.q_lr=0.01"]
 
 
+def assert_same_figures(one, other, rel):
+    """A figure that does not apply is None, which `approx` refuses."""
+    near = {k: v if v is None else pytest.approx(v, rel=rel) for k, v in flattened(other).items()}
+    assert flattened(one) == near
+
+
 def assert_same_run(one, other):
     """Adam blows rounding up to 1e-9 in the weights whose true gradient is zero."""
     last = [torch.load(run / "checkpoints/last.ckpt") for run in (one, other)]
@@ -25,8 +31,7 @@ def assert_same_run(one, other):
     for rows in zip(last[0]["history"], last[1]["history"], strict=True):
         mine, theirs = ({k: v for k, v in row.items() if "second" not in k} for row in rows)
         assert mine == pytest.approx(theirs, rel=1e-5)
-    figures = [flattened(read_json(run / "metrics.json")["test"]) for run in (one, other)]
-    assert figures[0] == pytest.approx(figures[1], rel=1e-8)
+    assert_same_figures(*(read_json(run / "metrics.json")["test"] for run in (one, other)), 1e-8)
 
 
 def free_port():
@@ -59,7 +64,7 @@ def test_a_model_from_two_ranks_has_the_figures_that_one_gives_it(tmp_path, cli,
     test = LAYOUTS["sample"](60).splits["test"].files[0]
     alone = json.loads(cli("evaluate", tmp_path, test, "--samples", 4, "--json"))
     together = read_json(tmp_path / "metrics.json")["test"]
-    assert flattened(together) == pytest.approx(flattened(alone), rel=1e-4)
+    assert_same_figures(together, alone, 1e-4)
 
 
 @pytest.mark.parametrize("launcher", [slow("torchrun"), "srun", slow("two nodes")])
