@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from urnng.compute.cells import Values, Wiring
-from urnng.compute.jit import Array, exp, host, vector_kernel
+from urnng.compute.jit import Array, exp, host, scratch_like, vector_kernel
 
 ONE, TWO = np.float32(1), np.float32(2)
 
@@ -32,7 +32,7 @@ def _forward(wiring: Any, values: Any, bias: Array, active: Array, start: int, s
     input_of, children, slots = wiring
     inputs, table, hidden, memory = values
     width = hidden.shape[1]
-    scratch = np.empty_like(bias)
+    scratch = scratch_like(bias)
     for node in range(start, stop):
         gates = active[node] if len(active) else scratch
         given, first = inputs[input_of[node]], table[slots[0, node]]
@@ -65,7 +65,7 @@ def _backward(
     input_of, children, slots = wiring
     d_inputs, d_table, d_hidden, d_memory = gradients
     width = memory.shape[1]
-    d_gates, squashed = np.empty_like(active[0]), np.empty_like(memory[0])
+    d_gates, squashed = scratch_like(active[0]), scratch_like(memory[0])
     d_output, d_candidate = d_gates[width:], d_gates[2 * width :]
     for node in range(start, stop):
         gates, c, d_h, d_c = active[node], memory[node], d_hidden[node], d_memory[node]

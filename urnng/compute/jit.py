@@ -32,6 +32,17 @@ def vector_kernel(function: Function) -> Function:
     )(function)
 
 
+@kernel
+def scratch_like(array: Array) -> Array:
+    """Zeros for a vector kernel's own use, with a margin of unused memory on each side.
+
+    A vectorised loop whose arrays lie too close runs unvectorised, and rounds differently. Without
+    the margin, the results for small widths would depend on where the allocator had put them.
+    """
+    margin = 128
+    return np.zeros(array.size + 2 * margin, array.dtype)[margin:-margin].reshape(array.shape)
+
+
 def host(tensor: Tensor) -> Array:
     """View a CPU tensor as an array; copy one from any other device."""
     return tensor.detach().contiguous().cpu().numpy()

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from urnng.compute.dropout import draw_mask, draw_seed
-from urnng.compute.jit import Array, host, substream, vector_kernel
+from urnng.compute.jit import Array, host, scratch_like, substream, vector_kernel
 
 EPSILON = 1e-5  # LayerNorm's
 DEVICE_CHUNK = 2**27  # hidden units alive at once off the CPU, when no graph is kept
@@ -38,7 +38,8 @@ def _forward(u: Array, weights: Array, lengths: Array, rate: float, seed: int) -
     bias, gain, shift = weights[0], weights[1], weights[2]
     size = u.shape[1]
     scores = np.zeros((len(u), size, size), u.dtype)
-    hidden, mask = np.empty_like(bias), np.ones_like(bias)
+    hidden, mask = scratch_like(bias), scratch_like(bias)
+    mask[:] = 1
     for b in range(len(u)):
         for i in range(lengths[b]):
             for j in range(i + 1, lengths[b] + 1):
@@ -57,10 +58,11 @@ def _backward(
     u: Array, weights: Array, lengths: Array, rate: float, seed: int, d_scores: Array
 ) -> tuple[Array, Array]:
     real, size = u.dtype.type, u.shape[1]
-    d_u, d_weights = np.zeros_like(u), np.zeros_like(weights)
+    d_u, d_weights = np.zeros_like(u), scratch_like(weights)
     bias, gain = weights[0], weights[1]
     d_bias, d_gain, d_shift = d_weights[0], d_weights[1], d_weights[2]
-    hidden, mask, d_hidden = np.empty_like(bias), np.ones_like(bias), np.empty_like(bias)
+    hidden, mask, d_hidden = scratch_like(bias), scratch_like(bias), scratch_like(bias)
+    mask[:] = 1
     for b in range(len(u)):
         for i in range(lengths[b]):
             for j in range(i + 1, lengths[b] + 1):
