@@ -8,6 +8,7 @@ from pytorch_lightning import Callback, Trainer
 from lightning_modules.base import is_validation
 from lightning_modules.elbo import ELBO
 from lightning_modules.progress import say
+from urnng.evaluation.corpus import branching_warning
 
 LOW_KL, LOW_ENTROPY = 0.2, 0.1  # nats per sentence
 ONE_SIDED = 0.9  # right-branching trees that attach the final stop at the root score about 0.96
@@ -26,11 +27,13 @@ def symptoms(row: Mapping[str, float], early: bool) -> dict[str, str]:
             f"q's entropy is already {figures['entropy']:.2f} nats, so it has stopped trying other "
             "trees. Lower optim.q_lr or objective.anneal_epochs."
         )
+    if message := branching_warning(figures):
+        found["right" if "nearly right" in message else "left"] = message
     for side in ("left", "right"):
         if (share := figures.get(f"{side}_branching_share", 0)) > ONE_SIDED:
             found[side] = (
                 f"the trees are {share:.0%} {side}-branching. Try another seed, a lower "
-                "optim.q_lr, or for good trees model=induce on thousands of sentences."
+                "optim.q_lr, or for good trees experiment=induce on thousands of sentences."
             )
     return found
 

@@ -35,6 +35,7 @@ def _pictures(model: Model, sentences: list[tuple[str, ...]]) -> dict[str, list[
     parses = model.in_batches(
         [ids for ids, _ in encoded],
         lambda batch: network.parse(batch, network.decoders[0], Sampling(1), marginals=True),
+        texts=sentences,
     )
     maps = [
         heat_map([words[i] for i in kept], parse.marginals.tolist()).svg

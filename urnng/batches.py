@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ class Batch:
     lengths: Array  # [B]
     device: torch.device
     phrases: list[list[Phrase]] | None = None  # given trees, for supervised training only
+    words: list[tuple[str, ...]] | None = None  # as typed, for a network that `reads_words`
 
     @classmethod
     def of(cls, sentences: Sequence[Any], device: torch.device | str = "cpu") -> "Batch":
@@ -39,7 +40,9 @@ class Batch:
 
     def select(self, rows: Any) -> "Batch":
         lengths = self.lengths[rows]
-        return Batch(np.ascontiguousarray(self.ids[rows, : lengths.max()]), lengths, self.device)
+        ids = np.ascontiguousarray(self.ids[rows, : lengths.max()])
+        words = self.words and [self.words[row] for row in np.arange(len(self))[rows]]
+        return Batch(ids, lengths, self.device, words=words)
 
     def framed(self, start: int = START, end: int = END) -> Array:
         """The ids [B, N+2] between two boundary symbols."""
@@ -74,7 +77,13 @@ class TrainingBatch:
 class ValidationBatch:
     """Not a dataclass, which Lightning would search for tensors, word by word."""
 
-    def __init__(self, sentences: list[Sentence], running_text: list[Sentence]) -> None:
+    def __init__(
+        self,
+        sentences: list[Sentence],
+        running_text: list[Sentence],
+        rule: Literal["tags", "form"] | None = None,
+    ) -> None:
+        self.rule = rule  # by which F1 finds punctuation, as the whole split decides it
         self.sentences = sentences  # none, if this rank's share was empty
         self.running_text = running_text  # the whole split in one batch of one rank; else none
 

@@ -1,6 +1,8 @@
 """The model folder: JSON and safetensors, so that opening one runs no code."""
 
+import hashlib
 import json
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -20,11 +22,22 @@ FORMAT_VERSION = 1
 CONFIG, VOCABULARY, WEIGHTS = "config.json", "vocabulary.json", "model.safetensors"
 
 
-def save(folder: Path, network: Network, vocabulary: Vocabulary) -> None:
+def _checksum(weights: Mapping[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(weights[name].flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def save(
+    folder: Path, network: Network, vocabulary: Vocabulary, gold_sentences: Collection[str] = ()
+) -> None:
     """The config goes last, so a folder that has one is whole."""
     weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
     with replacing(folder / WEIGHTS) as file:
-        file.write(safetensors.torch.save(weights))
+        # In the same file, so that a crash cannot leave new weights beside an old checksum.
+        file.write(safetensors.torch.save(weights, {"sha256": _checksum(weights)}))
     write_json(folder / VOCABULARY, {"classes": vocabulary.classes, "words": vocabulary.words})
     config = {
         "format_version": FORMAT_VERSION,
@@ -32,6 +45,8 @@ def save(folder: Path, network: Network, vocabulary: Vocabulary) -> None:
         "network": network.config,
         "text": asdict(vocabulary.options),
     }
+    if gold_sentences:
+        config["gold_sentences"] = sorted(gold_sentences)
     write_json(folder / CONFIG, config)
 
 
@@ -67,6 +82,21 @@ def _read_json(path: Path) -> Any:
     return json.loads(path.read_text("utf-8-sig"))
 
 
+def _read_weights(path: Path) -> dict[str, torch.Tensor]:
+    """The first release's files have no checksum."""
+    weights = safetensors.torch.load_file(path)
+    with safetensors.safe_open(path, "pt") as file:
+        recorded = (file.metadata() or {}).get("sha256")
+    if recorded is not None and recorded != _checksum(weights):
+        raise ValueError(f"{WEIGHTS} does not match its checksum")
+    return weights
+
+
+def gold_sentences(path: Path) -> frozenset[str]:
+    """Digests of the sentences whose gold trees taught a model, and which are never scored."""
+    return frozenset(_read_json(_find(path) / CONFIG).get("gold_sentences", ()))
+
+
 def restore(path: Path) -> tuple[Network, Vocabulary]:
     folder = _find(path)
     try:
@@ -83,7 +113,7 @@ def restore(path: Path) -> tuple[Network, Vocabulary]:
         arguments = checked(family, config["network"], "network.", ["vocabulary_size"])
         with _Uninitialised():
             network = family(len(vocabulary), **arguments)
-        weights = safetensors.torch.load_file(folder / WEIGHTS)
+        weights = _read_weights(folder / WEIGHTS)
         if any(weight.dtype == torch.float64 for weight in weights.values()):
             network.double()
         network.load_state_dict(weights)

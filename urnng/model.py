@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,14 +15,22 @@ from urnng.arguments import require_count
 from urnng.batches import Batch, by_length
 from urnng.compute.jit import Array
 from urnng.errors import InputError
-from urnng.models.abilities import Generates, Parse, Parses, Sampling, Scores, ScoresWords
+from urnng.models.abilities import (
+    Generates,
+    Parse,
+    Parses,
+    Sampling,
+    Scores,
+    ScoresWords,
+    TaggedParse,
+)
 from urnng.models.network import Network
 from urnng.text.prose import tokenise
 from urnng.text.sentence import Sentence, split_words
 from urnng.text.vocabulary import END, PAD, START, SYMBOLS, Vocabulary
 from urnng.trees.binary import right_branching
 from urnng.trees.subsets import attachments, boundaries
-from urnng.trees.tree import PHRASE, Phrase, Tree
+from urnng.trees.tree import PHRASE, TAG, Phrase, Tree
 
 T = TypeVar("T")
 Text = str | Sequence[str]  # one sentence: a line, or its words
@@ -63,6 +72,11 @@ class Model:
 
     def __init__(self, network: Network, vocabulary: Vocabulary, batch_size: int = 256) -> None:
         self.network, self.vocabulary, self.batch_size = network, vocabulary, batch_size
+        self.gold_sentences: frozenset[str] = frozenset()  # digests of those seen as gold trees
+
+    def save(self, path: str | Path) -> None:
+        """Write a model folder, which `urnng.load` opens."""
+        folder.save(Path(path).expanduser(), self.network, self.vocabulary, self.gold_sentences)
 
     def parse(
         self,
@@ -108,9 +122,10 @@ class Model:
             filled = [[math.nan] * len(batch) if c is None else c.tolist() for c in columns]
             return zip(*filled, strict=True)
 
-        encoded = [self.vocabulary.encode(words)[0] for words in self._words(sentences)]
+        texts = self._words(sentences)
+        encoded = [self.vocabulary.encode(words)[0] for words in texts]
         scores = []
-        for ids, row in zip(encoded, self.in_batches(encoded, rows, samples), strict=True):
+        for ids, row in zip(encoded, self.in_batches(encoded, rows, samples, texts), strict=True):
             with_end, without_end, effective = row or (math.nan,) * 3
             unknown = sum(map(self.vocabulary.is_unknown, ids))
             scores.append(Score(with_end, without_end, len(ids), unknown, effective))
@@ -167,10 +182,23 @@ class Model:
                 redraws = 0
         return results[:count]
 
+    @property
+    def default_decoder(self) -> str | None:
+        """None if the model cannot parse."""
+        return self.network.decoders[0] if isinstance(self.network, Parses) else None
+
     def sampling(self, samples: int, temperature: float | None = None, seed: int = 0) -> Sampling:
         """With no temperature given, the family's own."""
         own = self.network.temperature
         return Sampling(samples, own if temperature is None else temperature, seed)
+
+    def check_length(self, sentence: Sentence) -> None:
+        """Refuse a sentence that is too long for any model, or for this one's memory."""
+        sentence.check_length()
+        try:
+            self.network.check_length(len(sentence.words), sentence.place)
+        except InputError:  # the words that it never sees do not count
+            self.network.check_length(len(self.vocabulary.seen(sentence.words)), sentence.place)
 
     def able(self, ability: Callable[..., T]) -> T:
         """The network, if it has this ability."""
@@ -184,13 +212,19 @@ class Model:
         sentences: Sequence[Sequence[int]],
         run: Callable[[Batch], Iterable[T]],
         trees: int = 1,
+        texts: Sequence[Sequence[str]] = (),
     ) -> list[T | None]:
-        """Run batches of near lengths; return the results in order, None for an empty sentence."""
+        """Run batches of near lengths; return the results in order, None for an empty sentence.
+
+        `sentences` are ids. A network that reads words also needs the `texts` that they came from.
+        """
         results: list[T | None] = [None] * len(sentences)
         budget = min(BATCH_WORDS, BATCH_TREE_WORDS // trees)
         with self.network.evaluating():
             for group in by_length([len(ids) for ids in sentences], self.batch_size, budget):
                 batch = Batch.of([sentences[index] for index in group], self.network.device)
+                if texts and self.network.reads_words:
+                    batch.words = [self.vocabulary.seen(texts[index]) for index in group]
                 for index, result in zip(group, run(batch), strict=True):
                     results[index] = result
         return results
@@ -211,11 +245,13 @@ class Model:
             [ids for ids, _ in encoded],
             lambda batch: network.parse(batch, decoder, draws, marginals),
             draws.samples if decoder == "rerank" else 1,
+            texts,
         )
         return zip(texts, (kept for _, kept in encoded), parses, strict=True)
 
     def _words(self, sentences: str | Iterable[Text]) -> list[tuple[str, ...]]:
-        split = tokenise if self.vocabulary.options.prose else split_words
+        prose = partial(tokenise, knows=self.vocabulary.knows)
+        split = prose if self.vocabulary.options.prose else split_words
         texts = []
         for number, text in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
             if isinstance(text, str) and "\n" in text.strip():
@@ -223,7 +259,7 @@ class Model:
             words = split(text) if isinstance(text, str) else tuple(text)
             if split_words(" ".join(words)) != words:
                 raise InputError(f"Sentence {number} has a word that is empty or holds a space.")
-            Sentence(words, line=number).check_length()
+            self.check_length(Sentence(words, line=number))
             texts.append(words)
         return texts
 
@@ -240,6 +276,9 @@ class Model:
                 moved += [phrase for phrase in added if phrase[:2] not in present]
             phrases = sorted(moved, key=lambda phrase: (phrase.start, -phrase.end))
         tree = Tree.untagged(words, phrases)
+        if isinstance(parse, TaggedParse):
+            tags = dict(zip(kept, parse.tags, strict=True))
+            tree = replace(tree, tags=tuple(tags.get(i, TAG) for i in range(len(words))))
         if parse.marginals is None:
             return tree
         chosen = {(edges[i], edges[j]): float(parse.marginals[i, j]) for i, j, _ in parse.phrases}
@@ -254,4 +293,6 @@ def load(path: str | Path, device: str | torch.device = "cpu") -> Model:
     except (RuntimeError, AssertionError) as error:
         reason = str(error).splitlines()[0][:120]
         raise InputError(f"The device {device} cannot be used ({reason}). Try cpu.") from None
-    return Model(network, vocabulary)
+    model = Model(network, vocabulary)
+    model.gold_sentences = folder.gold_sentences(Path(path).expanduser())
+    return model

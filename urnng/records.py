@@ -1,6 +1,7 @@
 """What a run records in its folder, which both training and `urnng report` go by."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from urnng.errors import InputError
 
 SETTINGS, METRICS, FAILURE = "settings.json", "metrics.json", "failure.json"
+EXTENSION = "extension"  # holds a finished run's next settings and model, while it trains on
 STAGES = "stages"  # the folder of a pipeline's earlier runs
 # The starts of the keys that change no weight and no figure.
 INCIDENTAL = (
@@ -17,11 +19,34 @@ INCIDENTAL = (
     "trainer.enable_",
     "trainer.log_every_n_steps",
     "trainer.profiler",
+    "induce.grammars_from",
+    # Whatever these change, the data's fingerprint shows.
+    "data.reader_version",
+    "data.unescape_braces",
 )
+# Keys added since the first release, each with the value that gives that release's behaviour. With
+# that value a key is no part of a run's identity, so default folders stay and older runs resume.
+ADDED = {
+    "data.column": None,
+    "data.keep_symbols": False,
+    "model.q_encoder": None,
+    "model.q_encoder_revision": None,
+}
+_IN_STAGE = re.compile(r"^induce\.(grammar|rnng)\.")
 FINGERPRINT = "data_fingerprint"
 PARENT = "init_from_recipe"  # a digest of the settings of the run started from, less its seed
 # Keys that a resumed run may raise.
 LIMITS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
+
+
+def trees_path(run: Path, split: str) -> Path:
+    """The final model's trees for a held-out split."""
+    return run / "trees" / f"{split}.mrg"
+
+
+def scores_path(run: Path, split: str) -> Path:
+    """The F1 of each of those trees."""
+    return run / "trees" / f"{split}_f1.json"
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -32,9 +57,18 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def unset_value(key: str, otherwise: Any = None) -> Any:
+    """The value that a key has in a run that does not record it."""
+    return ADDED.get(_IN_STAGE.sub("", key), otherwise)
+
+
 def binding(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that make a run what it is, by dotted key."""
-    return {k: v for k, v in flattened(settings).items() if not k.startswith(INCIDENTAL)}
+    return {
+        key: value
+        for key, value in flattened(settings).items()
+        if not key.startswith(INCIDENTAL) and value is not unset_value(key, otherwise=...)
+    }
 
 
 def read_record(path: Path) -> dict[str, Any]:

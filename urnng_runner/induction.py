@@ -1,11 +1,12 @@
-"""`model=induce`: grammars, their vote, an RNNG on the voted trees, and then the ELBO.
+"""The induction pipelines: grammars, a vote, an RNNG on the voted trees, and then the ELBO.
 
 Every stage but the vote is an ordinary run, so one that has finished is skipped and one that was
 cut off resumes. The last is the run folder itself.
 """
 
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
@@ -17,22 +18,24 @@ from tqdm import tqdm
 from datamodules.corpus import Corpus
 from datamodules.preparation import training_sentences
 from lightning_modules.progress import say
-from urnng.arguments import Count, checked_value, refuse_unknown
+from urnng.arguments import checked_value, refuse_unknown
 from urnng.atomic import replacing, write_json
 from urnng.errors import InputError
 from urnng.evaluation.f1 import f1_figures, tally_f1
-from urnng.evaluation.voting import vote
 from urnng.model import Model, load
 from urnng.records import FINGERPRINT
+from urnng.text.seen import GOLD, sentence_digest
 from urnng_runner.fit import load_inputs
 from urnng_runner.job import failures_recorded, place, run_job
 from urnng_runner.run_folder import RunFolder
 from urnng_runner.settings import Job, Settings
+from urnng_runner.teachers import GrammarTeacher, teacher_for
 from urnng_runner.trainer import accelerator
 
 _REPLACED, _MERGED = ("model", "objective", "optim"), ("data", "trainer", "evaluation")
 _SEEDS_APART = 1000  # between the grammars of one `seed` and those of the next
-_AT_ONCE = 2000  # sentences voted on
+_TREES, _GOLD = "trees.mrg", "gold_sentences.json"  # in the vote's folder
+_AT_ONCE = 1000  # sentences voted on
 
 
 @contextmanager
@@ -62,67 +65,103 @@ def _stage(settings: Settings, name: str, folder: Path) -> Settings:
     return stage
 
 
-def _chunks(job: Job) -> Iterator[list[tuple[str, ...]]]:
-    sentences = training_sentences(job.layout(), job.preparation)
-    while chunk := [sentence.words for sentence in islice(sentences, _AT_ONCE)]:
+def _chunks(sentences: Iterable[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:
+    remaining = iter(sentences)
+    while chunk := list(islice(remaining, _AT_ONCE)):
         yield chunk
 
 
-def _vote(job: Job, corpus: Corpus, grammars: list[Path], run: RunFolder, trees: Path) -> None:
-    """Write the training sentences' trees. Gold trees enter only the figures that come after."""
+def _vote(
+    job: Job, corpus: Corpus, teacher: GrammarTeacher, grammars: list[Path], run: RunFolder
+) -> None:
+    """Write the training sentences' trees. Held-out gold trees enter only the figures after."""
     start, settings = time.monotonic(), job.settings
-    models = [load(folder, accelerator(settings["trainer"])) for folder in grammars]
-    total = len(corpus.lengths)
-    with replacing(trees) as file, tqdm(desc="voting", total=total, disable=None) as bar:
-        for chunk in _chunks(job):
-            file.write("".join(f"{tree}\n" for tree in vote(chunk, models)).encode())
+    device = accelerator(settings["trainer"])
+    parse = teacher.parser([load(folder, device) for folder in grammars], device)
+    training = (sentence.words for sentence in training_sentences(job.layout(), job.preparation))
+    bar = tqdm(desc="voting", total=len(corpus.lengths), disable=None)
+    with replacing(run.path / _TREES) as file, bar:
+        for chunk in _chunks(training):
+            file.write("".join(f"{tree}\n" for tree in parse(chunk)).encode())
             bar.update(len(chunk))
     figures, minutes = {}, (time.monotonic() - start) / 60
+    if teacher.gold_sentences:
+        write_json(run.path / _GOLD, {"sentences": sorted(teacher.gold_sentences)})
     if gold := [s.tree for s in corpus.held_out("valid") if s.tree]:
-        pairs = zip(gold, vote([tree.words for tree in gold], models), strict=True)
-        figures["f1"] = f1_figures(tally_f1(pairs))
+        voted = (tree for chunk in _chunks(t.words for t in gold) for tree in parse(chunk))
+        figures["f1"] = f1_figures(tally_f1(zip(gold, voted, strict=True)))
     described = {"seed": job.seed, "data": settings["data"], FINGERPRINT: corpus.fingerprint}
-    write_json(run.settings, described | {"model": {"name": "vote", "grammars": len(models)}})
+    described |= {"model": {"name": "vote", "grammars": len(grammars)}}
+    write_json(run.settings, described | ({"uses": teacher.uses} if teacher.uses else {}))
     write_json(run.metrics, {"valid": figures, "training": {"minutes": minutes}})
 
 
+def _train_grammar(stage: Settings, shared_from: str | None) -> None:
+    """Train a grammar, unless another run has finished one with the same settings and text."""
+    run = RunFolder(stage["run_dir"])
+    copied = shared_from is not None and not run.path.exists()
+    if copied:
+        source = RunFolder(RunFolder(Path(str(shared_from)).expanduser()).stages / run.path.name)
+        if not source.metrics.exists():
+            raise InputError(f"{source.path} is no finished grammar. Check induce.grammars_from.")
+        partial = run.path.with_name(f".{run.path.name}.partial")
+        shutil.copytree(source.path, partial, dirs_exist_ok=True)
+        partial.rename(run.path)
+    try:
+        with _within("grammar"):
+            run_job(stage, shown=False)
+    except InputError as error:
+        if not copied:
+            raise
+        shutil.rmtree(run.path)
+        raise InputError(f"The grammars of induce.grammars_from do not fit. {error}") from None
+
+
 def induce(settings: Settings) -> float:
-    job, run, plan = Job(settings), RunFolder(settings["run_dir"]), settings["induce"]
-    refuse_unknown(plan, ["grammars", "grammar", "rnng"], "induce.")
-    count = checked_value(Count, plan.get("grammars"), "induce.grammars")
+    job, run = Job(settings), RunFolder(settings["run_dir"])
     for key, value in [("init_from", settings["init_from"]), ("data.trees", job.trees)]:
         if value:
             raise InputError(f"model=induce starts from the text alone. Drop {key}.")
-    grammars = [run.stages / f"grammar-{number}" for number in range(1, count + 1)]
-    voting, parser = RunFolder(run.stages / "vote"), run.stages / "rnng"
-    trees = voting.path / "trees.mrg"
-    first = [_stage(settings, "grammar", folder) for folder in grammars]
-    second = _stage(settings, "rnng", parser)
-    second["model"] = second["model"] | {"name": "rnng"}
     corpus, network = load_inputs(job)
     job.module(Model(network, corpus.vocabulary))  # refuse the last stage now, if at all
+    teacher = teacher_for(job)
+    if seen := teacher.gold_sentences:
+        corpus.leave_unscored(lambda words: sentence_digest(words) in seen, GOLD)
+    count, voting, parser = teacher.grammars, RunFolder(run.stages / "vote"), run.stages / "rnng"
+    grammars = [run.stages / f"grammar-{number}" for number in range(1, count + 1)]
+    first = [_stage(settings, "grammar", folder) for folder in grammars]
+    for number, stage in enumerate(first, 1):
+        stage["seed"] = job.seed * _SEEDS_APART + number
+        if lean := stage["objective"].get("lean_weight"):
+            stage["objective"] = stage["objective"] | {"lean_weight": teacher.lean * lean}
+    settings = settings | ({"uses": teacher.uses} if teacher.uses else {})
+    second = _stage(settings, "rnng", parser)
+    revision = {k: v for k, v in settings["model"].items() if k == "q_encoder_revision"}
+    second["model"] = second["model"] | revision | {"name": "rnng"}
     # Recorded from where they stand, so that the folder can be moved or spelt another way.
     recorded = settings | {"init_from": "stages/rnng"}
     leads = place(settings["trainer"])[0] == 0
     with RunFolder(run.stages).locked() if leads else nullcontext():
         finished = run.admit(recorded | {FINGERPRINT: corpus.fingerprint}, leads)
+        for note in teacher.notes if leads else ():
+            say(note)
         if not finished:
             with failures_recorded(run):
                 for number, stage in enumerate(first, 1):
                     say(f"Stage 1 of 4: grammar {number} of {count}")
-                    with _within("grammar"):
-                        run_job(stage | {"seed": job.seed * _SEEDS_APART + number}, shown=False)
+                    _train_grammar(stage, teacher.shared_from if leads else None)
                 say("Stage 2 of 4: the vote")
-                voting.path.mkdir(exist_ok=True)
+                voting.path.mkdir(parents=True, exist_ok=True)
                 with FileLock(voting.path / ".lock"):  # any other rank waits here
                     if not voting.metrics.exists():
-                        _vote(job, corpus, grammars, voting, trees)
+                        _vote(job, corpus, teacher, grammars, voting)
                 say("Stage 3 of 4: an RNNG on the voted trees")
-                data = second["data"]
+                data, gold = second["data"], {"gold_sentences": str(voting.path / _GOLD)}
+                given = {"data": data | {"trees": str(voting.path / _TREES)}}
                 with _within("rnng"):
                     run_job(
-                        second | {"data": data | {"trees": str(trees)}},
-                        second | {"data": data | {"trees": "../vote/trees.mrg"}},
+                        second | given | (gold if seen else {}),
+                        second | {"data": data | {"trees": f"../vote/{_TREES}"}},
                         shown=False,
                     )
             say("Stage 4 of 4: the ELBO")

@@ -18,7 +18,10 @@ hydra:
     sampler:
       seed: null # a seeded sampler would draw its first trials again on resuming
       n_startup_trials: 4
-    params:
-      optim.lr: tag(log, interval(0.1, 2.0))
-      optim.q_lr: tag(log, interval(1e-5, 3e-3))
-      model.dropout: interval(0.0, 0.5)
+    # Each family searches those of these keys that it has. The optimiser decides optim.lr's range.
+    params: >-
+      ${search_space:{
+      sgd: "tag(log, interval(0.1, 2.0))",
+      adam: "tag(log, interval(2e-4, 1e-2))",
+      optim.q_lr: "tag(log, interval(1e-5, 3e-3))",
+      model.dropout: "interval(0.0, 0.5)"}}

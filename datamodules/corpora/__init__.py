@@ -5,11 +5,13 @@ from collections.abc import Callable
 from datamodules.corpora.craft import craft
 from datamodules.corpora.ctb import ctb
 from datamodules.corpora.files import files
+from datamodules.corpora.gum import gum
+from datamodules.corpora.keyaki import keyaki
 from datamodules.corpora.layout import Layout
 from datamodules.corpora.one_billion import one_billion
 from datamodules.corpora.ptb import ptb
 from datamodules.corpora.sample import sample
 
 LAYOUTS: dict[str, Callable[..., Layout]] = {
-    layout.__name__: layout for layout in (sample, files, craft, ptb, ctb, one_billion)
+    layout.__name__: layout for layout in (sample, files, craft, gum, keyaki, ptb, ctb, one_billion)
 }

@@ -3,40 +3,22 @@
 import re
 from pathlib import Path
 
-import pooch
-
-from datamodules.corpora.layout import Layout, Split, cache_root, existing_root, release_files
+from datamodules.corpora.download import fetch
+from datamodules.corpora.layout import Layout, Split, existing_root, release_files
 from urnng.errors import InputError
 from urnng.text.lines import numbered_lines
 
 COMMIT = "2abe82b8bb8089448b84937d5f61d8c218011322"
-URL = f"https://raw.githubusercontent.com/UCDenver-ccp/CRAFT/{COMMIT}/"
 CHECKSUMS = Path(__file__).with_name("craft_checksums.txt")
 _LISTS = {"train": "train", "valid": "dev", "test": "test"}
 
 
-def download(url: str) -> Path:
-    """Fetch what is missing or damaged. With every file in place, no connection is made."""
-    from tqdm import tqdm
-
-    folder = cache_root() / f"craft-{COMMIT[:8]}"
-    store = pooch.create(folder, url.rstrip("/") + "/")
-    store.load_registry(CHECKSUMS)
-    pooch.get_logger().setLevel("WARNING")
-    for name in tqdm(store.registry, desc="fetching CRAFT", unit=" files", delay=0.5):
-        try:
-            store.fetch(name)
-        except (OSError, ValueError) as error:
-            cause = "its checksum is wrong" if "hash" in str(error) else type(error).__name__
-            raise InputError(
-                f"{store.get_url(name)} could not be downloaded ({cause}). Try again, or give a "
-                "clone of UCDenver-ccp/CRAFT as data.root=DIR."
-            ) from None
-    return folder
+def download(url: str | None = None) -> Path:
+    return fetch("CRAFT", "UCDenver-ccp/CRAFT", COMMIT, CHECKSUMS, url)
 
 
 def craft(root: str | None = None, url: str | None = None) -> Layout:
-    top = download(url or URL) if root is None else existing_root(root, "craft")
+    top = download(url) if root is None else existing_root(root, "craft")
     # The lists of ids are in another branch of the repository than the trees.
     top = next((p for p in (top, *top.resolve().parents[:3]) if (p / "articles/ids").is_dir()), top)
     found = release_files(top, re.compile(r"\d+\.tree|craft-ids-\w+\.txt").fullmatch)

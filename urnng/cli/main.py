@@ -20,6 +20,14 @@ def _at_least(least: int) -> Callable[[str], int]:
     return number
 
 
+class _Typed(argparse.Action):
+    """Stores a value and notes that it was typed, so that one without effect can be warned of."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        setattr(namespace, self.dest, values)
+        namespace.typed = namespace.typed | {self.dest}
+
+
 def _device(command: Any) -> None:
     command.add_argument("--device", default="cpu", help="cpu (default), cuda, cuda:1, ...")
 
@@ -40,6 +48,9 @@ def _reading(command: Any) -> None:
         default="auto",
         help="of the input; prose is raw English, to be split and tokenised",
     )
+    command.add_argument(
+        "--column", help="of a CSV or TSV table: its name, or a number from 1 if there is no header"
+    )
     command.add_argument("--encoding", default="utf-8", help="of the input (utf-8)")
     command.add_argument(
         "--skip-malformed", action="store_true", help="skip and count malformed trees"
@@ -54,28 +65,54 @@ def _input(command: Any) -> None:
 
 
 def _seed(command: Any) -> None:
-    command.add_argument("--seed", type=_at_least(0), default=0, help="of the random draws (0)")
+    command.add_argument(
+        "--seed", action=_Typed, type=_at_least(0), default=0, help="of the random draws (0)"
+    )
 
 
 def _sampling(command: Any, samples: int) -> None:
     command.add_argument(
-        "--samples", type=_at_least(1), default=samples, help=f"trees per sentence ({samples})"
+        "--samples",
+        action=_Typed,
+        type=_at_least(1),
+        default=samples,
+        help=f"trees per sentence ({samples})",
     )
     command.add_argument(
-        "--temperature", type=float, help="divides the proposal's scores (2; labelled RNNG 1.25)"
+        "--temperature",
+        action=_Typed,
+        type=float,
+        help="divides the proposal's scores (2; labelled RNNG 1.25)",
     )
     _seed(command)
 
 
 def _beam(command: Any) -> None:
-    command.add_argument("--beam", type=_at_least(1), default=100, help="for surprisal (100)")
+    command.add_argument(
+        "--beam", action=_Typed, type=_at_least(1), default=100, help="for surprisal (100)"
+    )
 
 
 def _decoder(command: Any) -> None:
     command.add_argument(
         "--decoder",
         help="the first is the default. Binary RNNG: cky, mbr, rerank. Labelled RNNG: rerank, "
-        "greedy. PCFG: mbr. PRPN: unbiased, original",
+        "greedy. PCFG: mbr, viterbi. PRPN: unbiased, original",
+    )
+
+
+def _output(command: Any) -> None:
+    command.add_argument(
+        "--output", metavar="FILE", help="write the rows here; FILE.xlsx is a spreadsheet"
+    )
+
+
+def _punctuation(command: Any) -> None:
+    command.add_argument(
+        "--punctuation",
+        choices=["auto", "tags", "form"],
+        default="auto",
+        help="how evalb and spans find it; auto: by PTB's and CTB's tags, if the gold trees use those",
     )
 
 
@@ -91,7 +128,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     def add(name: str, function: str, summary: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary)
-        command.set_defaults(function=f"urnng.cli.{function}")
+        command.set_defaults(function=f"urnng.cli.{function}", typed=frozenset())
         return command
 
     command = add("parse", "with_model:parse", "one tree for each sentence")
@@ -112,6 +149,7 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("--per-word", action="store_true", help="a row for each word, by --beam")
     _beam(command)
     _sampling(command, 1000)
+    _output(command)
     _json(command, "JSON lines in place of TSV")
 
     command = add("generate", "with_model:generate", "draw sentences from a model")
@@ -126,16 +164,22 @@ def build_parser() -> argparse.ArgumentParser:
     _input(command)
     _decoder(command)
     _sampling(command, 1000)
+    _punctuation(command)
     _json(command)
 
     command = add(
-        "syntax", "with_model:syntax", "accuracy on Marvin and Linzen, BLiMP or SyntaxGym"
+        "syntax", "suites:syntax", "accuracy on Marvin and Linzen, BLiMP and its kin, or SyntaxGym"
     )
     _model(command)
     command.add_argument("suite", metavar="SUITE", help="a file or a folder")
     command.add_argument(
         "--known-only", action="store_true", help="leave out items with any unknown word"
     )
+    command.add_argument(
+        "--max-items", type=_at_least(1), metavar="N", help="of each paradigm, drawn by --seed"
+    )
+    command.add_argument("--items", action="store_true", help="a row for each item, as TSV")
+    _output(command)
     _sampling(command, 100)
     _beam(command)
     _json(command)
@@ -144,7 +188,16 @@ def build_parser() -> argparse.ArgumentParser:
     command.add_argument("gold", metavar="GOLD")
     command.add_argument("predicted", metavar="PREDICTED", help="- for standard input")
     command.add_argument("--labelled", action="store_true", help="also as evalb with COLLINS.prm")
+    command.add_argument("--against", metavar="OTHER", help="more predictions, for a paired test")
+    _punctuation(command)
     _reading(command)
+    command.add_argument("--predicted-encoding", help="of the predictions (as --encoding)")
+    _seed(command)
+    _json(command)
+
+    command = add("grammar", "grammar:grammar", "each symbol's likeliest words and rules in a PCFG")
+    _model(command, batched=False)
+    command.add_argument("--top", type=_at_least(1), default=5, help="for each symbol (5)")
     _json(command)
 
     command = add("vote", "voting:vote", "the binary trees that agree best with several parsers")

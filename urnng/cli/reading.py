@@ -5,12 +5,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from urnng.errors import InputError
+from urnng.text.quotes import Knows
 from urnng.text.reader import Reader
 from urnng.text.sentence import Sentence
 
 
-def sentences_in(path: str, arguments: Namespace, prose: bool = False) -> Iterator[Sentence]:
-    reader = Reader(arguments.format, arguments.encoding, arguments.skip_malformed, prose)
+def sentences_in(
+    path: str, arguments: Namespace, prose: bool = False, knows: Knows | None = None
+) -> Iterator[Sentence]:
+    options = arguments.format, arguments.encoding, arguments.skip_malformed, prose
+    reader = Reader(*options, column=arguments.column, knows=knows)
     yield from reader.read(path)
     if reader.skipped:
         print(f"{path}: malformed trees skipped: {reader.skipped}", file=sys.stderr)
@@ -22,6 +26,6 @@ def trees_in(path: str, arguments: Namespace) -> Iterator[Sentence]:
             yield sentence
         elif sentence.words:
             raise InputError(
-                f"{sentence.place}: trees are needed, and this file is not bracketed trees with "
-                "(TAG word) leaves. If it should be, --format trees shows what is wrong."
+                f"{sentence.place}: trees are needed, and this file is not bracketed trees. "
+                "If it should be, --format trees shows what is wrong."
             )

@@ -15,9 +15,18 @@ _TITLES = {
     "kl": "KL",
     "f1_spans": "spans F1",
     "f1_spans_right_branching": "right-branching",
+    "f1_spans_left_branching": "left-branching",
     "f1_evalb": "evalb F1",
     "f1_evalb_right_branching": "right-branching",
     "f1_labelled": "labelled F1",
+}
+_EXTRA_TITLES = {
+    "gold_trees": "gold trees",
+    "f1_spans_best": "spans F1, best seed",
+    "f1_spans_chosen": "spans F1, seed by perplexity",
+    "f1_spans_low": "95% from",
+    "f1_spans_high": "to",
+    "self_f1": "self-F1",
 }
 _LABELS = ("model", "data", "settings", "split", "punctuation", "seeds")
 
@@ -36,25 +45,50 @@ def _spread(figure: Mapping[str, Any] | None, sign: str) -> str:
     return f"{figure['mean']:.1f}" + ("" if figure["sd"] is None else f" {sign} {figure['sd']:.1f}")
 
 
+def _left_leads(row: Mapping[str, Any]) -> bool:
+    left, right = (row["figures"].get(f"f1_spans_{side}_branching") for side in ("left", "right"))
+    return bool(left and right and left["mean"] > right["mean"])
+
+
+def _extras(row: Mapping[str, Any]) -> dict[str, float | None]:
+    """The last columns, each of which is shown only if some row has it."""
+    several = len(row["seeds"]) > 1
+    f1, interval = row["figures"].get("f1_spans", {}), row["f1_spans_interval"] or {}
+    return {
+        "gold_trees": row["gold_trees"] or None,
+        "f1_spans_best": f1.get("best") if several else None,
+        "f1_spans_chosen": f1.get("chosen") if several else None,
+        "f1_spans_low": interval.get("low"),
+        "f1_spans_high": interval.get("high"),
+        "self_f1": row["self_f1"],
+    }
+
+
 def results(report: Mapping[str, Any], style: str, settings: bool = True) -> str:
     rows = report["rows"]
     names = list(dict.fromkeys(n for n in [*_TITLES, "minutes"] for r in rows if n in r["figures"]))
+    if not any(map(_left_leads, rows)):
+        names = [name for name in names if name != "f1_spans_left_branching"]
+    extras = list(map(_extras, rows))
+    last = [name for name in _EXTRA_TITLES if any(extra[name] is not None for extra in extras)]
     settings = settings and any(row["settings"] for row in rows)
     labels = [name for name in _LABELS if name != "settings" or settings]
     cells = [[_label(row[name]) for name in labels] for row in rows]
     if style == "csv":
         text = io.StringIO()
         table = csv.writer(text, lineterminator="\n")
-        table.writerow([*labels, *(f"{name}{end}" for name in names for end in ("", "_sd"))])
-        for start, row in zip(cells, rows, strict=True):
+        table.writerow([*labels, *(f"{name}{end}" for name in names for end in ("", "_sd")), *last])
+        for start, row, extra in zip(cells, rows, extras, strict=True):
             figures = [row["figures"].get(name, {}) for name in names]
-            table.writerow([*start, *(f.get(part) for f in figures for part in ("mean", "sd"))])
+            start += [figure.get(part) for figure in figures for part in ("mean", "sd")]
+            table.writerow([*start, *map(extra.get, last)])
         return text.getvalue().rstrip("\n")
-    for start, row in zip(cells, rows, strict=True):
+    for start, row, extra in zip(cells, rows, extras, strict=True):
         if style == "markdown":
             start[:] = [re.sub(r"[\\|<>*`\[]", r"\\\g<0>", cell) for cell in start]
         start += [_spread(row["figures"].get(name), "±") for name in names]
-    headers = [*labels, *(_TITLES.get(name, name) for name in names)]
+        start += ["-" if (x := extra[name]) is None else str(round(x, 1)) for name in last]
+    headers = [*labels, *((_TITLES | _EXTRA_TITLES).get(name, name) for name in [*names, *last])]
     if style == "markdown":
         return tabulate(cells, headers, "github", disable_numparse=True)
     return tabulate(cells, headers, "latex_booktabs", disable_numparse=True).replace("±", r"$\pm$")

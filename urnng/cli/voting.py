@@ -8,7 +8,7 @@ from urnng.cli.reading import sentences_in, trees_in
 from urnng.cli.with_model import READ_AHEAD
 from urnng.compute.memory import keep_freed_memory
 from urnng.evaluation import voting
-from urnng.evaluation.f1 import aligned
+from urnng.evaluation.alignment import aligned
 from urnng.model import load
 from urnng.models.abilities import Parses
 

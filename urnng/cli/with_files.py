@@ -2,24 +2,61 @@
 
 import sys
 from argparse import Namespace
+from collections import Counter
 from pathlib import Path
+from statistics import fmean
 
 from urnng.cli import tables
 from urnng.cli.reading import sentences_in, trees_in
+from urnng.cli.warnings import warn
 from urnng.errors import InputError
 from urnng.evaluation import display
-from urnng.evaluation.f1 import aligned, f1_figures, tally_f1
+from urnng.evaluation.alignment import over_gold_words
+from urnng.evaluation.deletion import deletion_rule
+from urnng.evaluation.f1 import f1_figures, sentence_f1s, tally_f1
 from urnng.evaluation.report import summarise
+from urnng.evaluation.significance import bootstrap_interval, paired_test
+from urnng.text.lines import WrongEncoding
+from urnng.text.sentence import Sentence
 from urnng.trees.escapes import plain
+from urnng.trees.tree import PHRASE, Tree
+
+
+def _predictions(
+    path: str, gold: list[Sentence], arguments: Namespace
+) -> tuple[list[Tree], Counter[str]]:
+    own = Namespace(**vars(arguments))
+    own.encoding = arguments.predicted_encoding or arguments.encoding
+    try:
+        return over_gold_words(gold, trees_in(path, own), [arguments.gold, path])
+    except WrongEncoding as error:
+        raise WrongEncoding(error.place, error.encoding, "--predicted-encoding") from None
 
 
 def f1(arguments: Namespace) -> None:
-    names = [arguments.gold, arguments.predicted]
-    rows = aligned([trees_in(name, arguments) for name in names], names)
-    pairs = ((gold.tree, predicted.tree) for gold, predicted in rows)
-    result = f1_figures(tally_f1(pairs, labelled=arguments.labelled))
-    if not result["sentences"]:
+    sentences = list(trees_in(arguments.gold, arguments))
+    if not (gold := [sentence.tree for sentence in sentences if sentence.tree]):
         raise InputError(f"{arguments.gold}: it has no trees. Check the file.")
+    rule = deletion_rule(gold) if arguments.punctuation == "auto" else arguments.punctuation
+    predicted, changes = _predictions(arguments.predicted, sentences, arguments)
+    result = f1_figures(tally_f1(zip(gold, predicted, strict=True), True, arguments.labelled, rule))
+    if changes:
+        result["aligned"] = dict(changes)
+    if changes["missing_punctuation"]:
+        result["binary"]["sentence_f1"] = None  # it would count where the missing marks attach
+    for name, trees in [(arguments.gold, gold), (arguments.predicted, predicted)]:
+        if arguments.labelled and {p.label for tree in trees for p in tree.phrases} <= {PHRASE}:
+            warn(f"{name} has no labels but {PHRASE}, so labelled F1 says nothing.")
+    scores = sentence_f1s(gold, predicted, rule)
+    result["interval"] = bootstrap_interval([scores], arguments.seed) if scores else None
+    if arguments.against:
+        rival = sentence_f1s(gold, _predictions(arguments.against, sentences, arguments)[0], rule)
+        if not scores:
+            raise InputError(
+                f"{arguments.gold}: no sentence has two words, so none can be compared."
+            )
+        result["against"] = {"file": arguments.against, "sentence_f1": fmean(rival)}
+        result["against"] |= paired_test(scores, rival, arguments.seed)
     print(display.as_json(result) if arguments.json else display.f1_tables(result))
 
 

@@ -1,49 +1,72 @@
 """The commands that run a model."""
 
-import csv
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count, islice
-from pathlib import Path
 from typing import Any
 
 from urnng.cli.reading import sentences_in
+from urnng.cli.rows import write_rows
+from urnng.cli.warnings import warn, without_effect
 from urnng.compute.memory import keep_freed_memory
 from urnng.errors import InputError
 from urnng.evaluation import corpus, display
-from urnng.evaluation.suites import read_suites, score_suites
 from urnng.model import Model, Score, Surprisal, load
 from urnng.models.abilities import Parses, Scores, ScoresWords
+from urnng.models.left_to_right import LeftToRight
 from urnng.text.lines import is_typed, name_of
+from urnng.text.seen import GOLD, sentence_digest
 from urnng.text.sentence import Sentence
+from urnng.text.vocabulary import MOSTLY_UNKNOWN
 from urnng.trees.drawing import write_stacked
 from urnng.trees.tree import Tree
 
 READ_AHEAD = 1000  # lines; enough to sort into batches of near lengths
+_SAMPLING = ("samples", "temperature", "seed")
 
 
-def _load(arguments: Namespace) -> Model:
+def opened(arguments: Namespace) -> Model:
     keep_freed_memory()
     model = load(arguments.model, arguments.device)
     model.batch_size = getattr(arguments, "batch_size", model.batch_size)
     return model
 
 
-def _sampling(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("samples", "temperature", "seed")}
+def sampling_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in _SAMPLING}
 
 
 def _chunks(model: Model, arguments: Namespace) -> Iterator[list[Sentence]]:
-    sentences = sentences_in(arguments.file, arguments, model.vocabulary.options.prose)
+    vocabulary, words, unknown = model.vocabulary, 0, 0
+    sentences = sentences_in(arguments.file, arguments, vocabulary.options.prose, vocabulary.knows)
     while chunk := list(islice(sentences, 1 if is_typed(arguments.file) else READ_AHEAD)):
+        for sentence in chunk:
+            model.check_length(sentence)
+        for word, times in Counter(word for sentence in chunk for word in sentence.words).items():
+            for known in vocabulary.encode([word])[0]:
+                words, unknown = words + times, unknown + times * vocabulary.is_unknown(known)
         yield chunk
         sys.stdout.flush()
+    if unknown > MOSTLY_UNKNOWN * words:
+        warn(
+            f"{unknown / words:.0%} of the words of {name_of(arguments.file)} are unknown to the "
+            "model, so these results mean little. Check the text's language and tokenisation."
+        )
+
+
+def _warn_if_exact(model: Model, arguments: Namespace) -> None:
+    if isinstance(model.network, LeftToRight):
+        without_effect(arguments, [*_SAMPLING, "beam"], "on this model, whose scores are exact")
 
 
 def _trees(model: Model, arguments: Namespace) -> Iterator[Tree | None]:
     """None for a blank line."""
-    options = _sampling(arguments) | {"decoder": arguments.decoder, "probabilities": arguments.json}
+    options = sampling_options(arguments) | {
+        "decoder": arguments.decoder,
+        "probabilities": arguments.json,
+    }
     for chunk in _chunks(model, arguments):
         trees = iter(model.parse([s.words for s in chunk if s.words], **options))
         yield from (next(trees) if sentence.words else None for sentence in chunk)
@@ -58,8 +81,10 @@ def _described(tree: Tree | None) -> dict[str, Any]:
 
 
 def parse(arguments: Namespace) -> None:
-    model = _load(arguments)
+    model = opened(arguments)
     model.able(Parses)
+    if (arguments.decoder or model.default_decoder) != "rerank":
+        without_effect(arguments, _SAMPLING, "without --decoder rerank")
     trees = _trees(model, arguments)
     if arguments.svg:
         write_stacked((tree.picture() for tree in trees if tree), sys.stdout)
@@ -80,33 +105,28 @@ def _score_rows(model: Model, arguments: Namespace) -> Iterator[tuple[Any, ...]]
                 number = next(numbers)
                 yield from ((number, position, *row) for position, row in enumerate(rows, 1))
         else:
-            for words, row in zip(texts, model.score(texts, **_sampling(arguments)), strict=True):
+            for words, row in zip(
+                texts, model.score(texts, **sampling_options(arguments)), strict=True
+            ):
                 yield (next(numbers), *row, " ".join(words))
 
 
 def score(arguments: Namespace) -> None:
-    model = _load(arguments)
+    model = opened(arguments)
     if arguments.per_word:
         model.able(ScoresWords)
+        without_effect(arguments, _SAMPLING, "with --per-word, which searches by --beam")
         header = ["sentence", "position", *Surprisal._fields]
     else:
         model.able(Scores)
+        without_effect(arguments, ["beam"], "without --per-word")
         header = ["sentence", *Score._fields, "text"]
-    rows = _score_rows(model, arguments)
-    first = list(islice(rows, 1))  # so that an unreadable file prints no header
-    table = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-    if not arguments.json:
-        table.writerow(header)
-    for part in (first, rows):
-        for row in part:
-            if arguments.json:
-                print(display.as_json(dict(zip(header, row, strict=True)), indent=None))
-            else:
-                table.writerow(map(display.as_cell, row))
+    _warn_if_exact(model, arguments)
+    write_rows(header, _score_rows(model, arguments), arguments)
 
 
 def generate(arguments: Namespace) -> None:
-    model = _load(arguments)
+    model = opened(arguments)
     if arguments.trees:
         model.able(Parses)
     drawn = model.generate(arguments.count, seed=arguments.seed, max_length=arguments.max_length)
@@ -117,26 +137,28 @@ def generate(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    model = _load(arguments)
-    sampling = model.sampling(**_sampling(arguments))
+    model = opened(arguments)
+    sampling = model.sampling(**sampling_options(arguments))
     sentences = [s for chunk in _chunks(model, arguments) for s in chunk if s.words]
+    read = len(sentences)
+    if model.gold_sentences:
+        sentences = [s for s in sentences if sentence_digest(s.words) not in model.gold_sentences]
+        print(f"Sentences left out, as {GOLD}: {read - len(sentences):,}", file=sys.stderr)
     if not any(model.vocabulary.encode(sentence.words)[0] for sentence in sentences):
         raise InputError(f"{name_of(arguments.file)}: it has no words to score. Check the file.")
     if arguments.decoder:
         model.able(Parses)
-    tally = corpus.evaluate(model, sentences, sampling, decoder=arguments.decoder)
-    result = corpus.corpus_figures(tally, sampling)
+    _warn_if_exact(model, arguments)
+    rule = None if arguments.punctuation == "auto" else arguments.punctuation
+    tally = corpus.evaluate(model, sentences, sampling, decoder=arguments.decoder, rule=rule)
+    result = corpus.corpus_figures(tally, sampling, arguments.decoder or model.default_decoder)
+    if model.gold_sentences:
+        result["sentences_seen_as_gold"] = read - len(sentences)
+    if warning := corpus.branching_warning(result):
+        warn(warning)
     if arguments.json:
         print(display.as_json(result))
     else:
         print(display.headline_table({"": result}, f1=False))
         if "f1" in result:
             print("\n" + display.f1_tables(result["f1"]))
-
-
-def syntax(arguments: Namespace) -> None:
-    model = _load(arguments)
-    sampling = model.sampling(**_sampling(arguments))
-    items = read_suites(Path(arguments.suite))
-    result = score_suites(model, items, sampling, arguments.beam, arguments.known_only)
-    print(display.as_json(result) if arguments.json else display.syntax_table(result))

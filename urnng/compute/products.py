@@ -117,7 +117,7 @@ def repeated(
 class _Project(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, matrix: Tensor) -> Tensor:
-        ctx.save_for_backward(rows, matrix)
+        ctx.save_for_backward(rows if ctx.needs_input_grad[1] else None, matrix)
         ctx.low = autocast_dtype(matrix)
         return matmul(rows, matrix, ctx.low)
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
@@ -17,6 +17,7 @@ _HEADLINES = {
     "perplexity": "perplexity, without end (the paper's)",
     "perplexity_with_end": "perplexity, with end (compares families)",
     "perplexity_running_text": "perplexity over running text (not comparable)",
+    "decoder": "decoder",
     "samples": "importance samples",
     "effective_samples": "effective sample size",
     "reconstruction_perplexity": "reconstruction perplexity",
@@ -33,6 +34,7 @@ _F1S = {
     "spans.corpus_f1": "spans corpus F1",
     "binary.sentence_f1": "binary sentence F1",
 }
+_BASELINE = "f1.baselines.{}_branching.spans.sentence_f1"
 _LABELLED = {"": "labelled F1", "up_to_40_words.": "labelled F1, up to 40 words"}
 
 
@@ -51,7 +53,7 @@ def as_cell(value: Any) -> Any:
     """In a form that both R and pandas read as the right type."""
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
-    return "NA" if isinstance(value, float) and math.isnan(value) else value
+    return "NA" if value is None or (isinstance(value, float) and math.isnan(value)) else value
 
 
 def _shown(value: Any, key: str = "") -> str:
@@ -68,13 +70,23 @@ def table(rows: Sequence[Sequence[Any]], headers: Sequence[str]) -> str:
     return tabulate(cells, headers, colalign=aligned, disable_numparse=True)
 
 
+def _left_leads(flat: Mapping[str, Any]) -> bool:
+    """Whether left-branching is the baseline to beat, as in a head-final language."""
+    left, right = (flat.get(_BASELINE.format(side)) or 0 for side in ("left", "right"))
+    return left > right
+
+
 def headline_rows(splits: Mapping[str, Any], f1: bool = True) -> list[list[str]]:
     """A row for each figure that the splits have, with a column for each split."""
     labels, columns = dict(_HEADLINES), [flattened(figures) for figures in splits.values()]
     for key, label in _F1S.items() if f1 else []:
         labels[f"f1.{key}"] = label
         labels[f"f1.baselines.right_branching.{key}"] = f"{label}, right-branching"
+        if any(map(_left_leads, columns)):
+            labels[f"f1.baselines.left_branching.{key}"] = f"{label}, left-branching"
     if f1:
+        labels["f1.punctuation.rule"] = "F1 finds punctuation by its"
+        labels["f1.punctuation.deleted"] = "tokens that spans deletes"
         labels |= {f"f1.labelled.{key}f1": label for key, label in _LABELLED.items()}
     if "effective_samples" not in columns[0]:
         del labels["samples"]
@@ -91,20 +103,55 @@ def headline_table(splits: Mapping[str, Any], f1: bool = True) -> str:
     return table(headline_rows(splits, f1), ["", *splits])
 
 
+def uses_line(uses: Mapping[str, Any]) -> str:
+    """What a run learnt from."""
+    sources = ["words", *["punctuation"] * uses.get("punctuation", False)]
+    sources += [f"the encoder {uses['encoder']}"] if uses.get("encoder") else []
+    if uses["unsupervised"]:
+        return f"Unsupervised, from: {', '.join(sources)}."
+    return (
+        f"Supervised by {uses['gold_trees']:,} gold trees, whose sentences are not scored, and "
+        f"from: {', '.join(sources)}."
+    )
+
+
 def stage_rows(stages: Mapping[str, Any], minutes: Mapping[str, float]) -> list[list[str]]:
     """A header, then each stage's validation figures."""
     columns = {
         "perplexity_with_end": "perplexity with end",
         "f1.spans.sentence_f1": "spans sentence F1",
-        "f1.baselines.right_branching.spans.sentence_f1": "right-branching",
+        _BASELINE.format("right"): "right-branching",
     }
     flat = {name: flattened(figures) for name, figures in stages.items()}
+    if any(map(_left_leads, flat.values())):
+        columns[_BASELINE.format("left")] = "left-branching"
     columns = {key: label for key, label in columns.items() if any(key in f for f in flat.values())}
     rows = [
         [name, *(_shown(figures.get(key)) for key in columns), _shown(minutes[name])]
         for name, figures in flat.items()
     ]
     return [["stage, on valid", *columns.values(), "minutes"], *rows]
+
+
+def _f1_notes(f1: Mapping[str, Any]) -> Iterator[str]:
+    marks = f1["punctuation"]
+    yield (
+        f"Punctuation was found by its {marks['rule']}: spans deleted {marks['deleted']:,} gold "
+        f"tokens, and evalb {marks['deleted_by_evalb']:,}."
+    )
+    aligned = f1.get("aligned", {})
+    if missing := aligned.get("missing_punctuation"):
+        yield f"The predictions lack {missing:,} marks, so binary, which counts those, has no figure."
+    if cased := aligned.get("other_case"):
+        yield f"{cased:,} predicted words differ from the gold ones in case."
+    if interval := f1.get("interval"):
+        yield "Spans sentence F1 has the 95% bootstrap interval {:.2f} to {:.2f}.".format(*interval)
+    if test := f1.get("against"):
+        yield (
+            f"Against {test['file']} ({test['sentence_f1']:.2f}) it differs by "
+            f"{test['difference']:+.2f}, with the interval {test['interval'][0]:+.2f} to "
+            f"{test['interval'][1]:+.2f}; paired permutation test, p = {test['p_value']:.4f}."
+        )
 
 
 def f1_tables(f1: Mapping[str, Any]) -> str:
@@ -116,6 +163,7 @@ def f1_tables(f1: Mapping[str, Any]) -> str:
     ]
     headers = [label.replace(" ", "\n", 1) for label in columns.values()]
     parts = [table(rows, [f"{f1['sentences']:,} sentences,\nunlabelled", *headers])]
+    parts.append("\n".join(_f1_notes(f1)))
     if "labelled" in f1:
         flat, keys = flattened(f1["labelled"]), ["precision", "recall", "f1"]
         rows = [[name, *(flat[part + key] for key in keys)] for part, name in _LABELLED.items()]
@@ -138,5 +186,12 @@ def syntax_table(result: Mapping[str, Any]) -> str:
                 rows += [
                     [f"- {n}", *(part[key] for key in keys)] for n, part in row["parts"].items()
                 ]
-        rows.append([f"{suite}: mean of categories", *(overall[key] for key in keys)])
-    return table(rows, ["category", "accuracy %", "coverage %", "scored", "items"])
+        rows.append([f"{suite}: overall", *(overall[key] for key in keys)])
+    notes = [f"{suite}: overall is the {row['rule']}." for suite, row in result["overall"].items()]
+    notes += {row["left_out"] for row in result["overall"].values()}
+    if result.get("max_items"):
+        notes.append(
+            f"A sample: up to {result['max_items']:,} items of each, seed {result['seed']}."
+        )
+    headers = ["category", "accuracy %", "coverage %", "scored", "items"]
+    return "\n".join([table(rows, headers), "", *notes])

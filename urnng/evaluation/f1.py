@@ -3,13 +3,11 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from urnng.errors import InputError
+from urnng.evaluation.deletion import EVALB_DELETED, Rule, deletion_rule, kept_positions
 from urnng.evaluation.tally import Tally
-from urnng.text.sentence import Sentence
 from urnng.trees import binary
 from urnng.trees.binary import Span
 from urnng.trees.brackets import base_label
@@ -17,8 +15,6 @@ from urnng.trees.escapes import plain
 from urnng.trees.subsets import restrict
 from urnng.trees.tree import Phrase, Tree, unlabelled
 
-EVALB_DELETED = frozenset([",", ":", ".", "``", "''", "PU"])
-SPANS_DELETED = EVALB_DELETED | {"-LRB-", "-RRB-", "HYPH", "NFP", "$", "#"}
 # The rest of evalb's COLLINS.prm. It deletes phrases with these labels too.
 DELETED_LABELS, EQUAL_LABELS, SHORT = EVALB_DELETED | {"TOP"}, {"PRT": "ADVP"}, 40
 LENGTH_BANDS = {"1-10": 10, "11-20": 20, "21-30": 30, "31-40": 40, "41+": float("inf")}
@@ -28,7 +24,7 @@ BASELINES: dict[str, Callable[[Tree], list[Span]]] = {
     "left_branching": lambda gold: binary.left_branching(len(gold.words)),
     # Seeded by the words, so that the figure does not depend on order or sharding.
     "random": lambda gold: binary.random_branching(
-        len(gold.words), random.Random(" ".join(map(plain, gold.words)))
+        len(gold.words), random.Random(" ".join(plain(w, braces=False) for w in gold.words))
     ),
     "binarised_gold": lambda gold: binary.right_binarised(gold.spans, len(gold.words)),
 }
@@ -42,10 +38,9 @@ def _overlap(matched: int, gold: int, predicted: int) -> dict[str, float]:
 class Gold:
     """A gold tree as each protocol sees it."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, rule: Rule = "tags") -> None:
         self.length = len(tree.words)
-        self.evalb_kept = [i for i, tag in enumerate(tree.tags) if tag not in EVALB_DELETED]
-        self.spans_kept = [i for i, tag in enumerate(tree.tags) if tag not in SPANS_DELETED]
+        self.evalb_kept, self.spans_kept = kept_positions(tree, rule)
         self.brackets = self._brackets(tree.phrases)
         self.phrases = self.inner_phrases(tree.phrases)
         self.spans = {phrase[:2] for phrase in self.phrases}
@@ -79,12 +74,22 @@ def _labelled_brackets(phrases: Iterable[Phrase], kept: list[int]) -> Counter[Ph
 
 
 def tally_f1(
-    pairs: Iterable[tuple[Tree, Tree]], full: bool = True, labelled: bool = False
+    pairs: Iterable[tuple[Tree, Tree]],
+    full: bool = True,
+    labelled: bool = False,
+    rule: Rule | None = None,
 ) -> Tally:
-    """Compare (gold, predicted) trees. Unless `full`, the only extra is right-branching."""
-    tally = Tally()
+    """Compare (gold, predicted) trees. Unless `full`, the only extra is right-branching.
+
+    If these are a part of a corpus, give the `rule` that suits the whole.
+    """
+    tally, pairs = Tally(), list(pairs)
+    rule = rule or deletion_rule(tree for tree, _ in pairs)
     for tree, predicted in pairs:
-        gold = Gold(tree)
+        gold = Gold(tree, rule)
+        tally["by_form"] += rule == "form"
+        tally["deleted/evalb"] += gold.length - len(gold.evalb_kept)
+        tally["deleted/spans"] += gold.length - len(gold.spans_kept)
         scores = {"model": gold.compare(predicted.phrases)}
         for name in BASELINES if full else ["right_branching"]:
             scores[name] = gold.compare(unlabelled(BASELINES[name](tree), gold.length))
@@ -103,6 +108,25 @@ def tally_f1(
             for i, j, label in {(i, j, base_label(label)) for i, j, label in gold.phrases}:
                 tally[f"label/gold/{label}"] += 1
                 tally[f"label/matched/{label}"] += (i, j) in found
+    return tally
+
+
+def sentence_f1s(gold: Iterable[Tree], predicted: Iterable[Tree], rule: Rule) -> list[float]:
+    """The `spans` F1, as a percentage, of each sentence that the protocol counts."""
+    tallies = (Gold(a, rule).compare(b.phrases) for a, b in zip(gold, predicted, strict=True))
+    return [100 * tally["spans/f1"] for tally in tallies if "spans/f1" in tally]
+
+
+def tally_likeness(trees: Iterable[Tree]) -> Tally:
+    """Score trees against the branching baselines' trees, by `spans` with no gold tree."""
+    tally = Tally()
+    for tree in trees:
+        seen = Gold(tree, "form")
+        if (length := len(seen.spans_kept)) > 1:
+            tally["sentences"] += 1
+            for side in ("left", "right"):
+                spans = set(getattr(binary, f"{side}_branching")(length)[1:])
+                tally[side] += _overlap(len(spans & seen.spans), len(spans), len(seen.spans))["f1"]
     return tally
 
 
@@ -134,6 +158,11 @@ def _protocols(tally: Tally) -> dict[str, Any]:
 def f1_figures(tally: Tally) -> dict[str, Any]:
     """Percentages. Recall by label and F1 by length follow the `spans` protocol."""
     figures = {"sentences": int(tally["sentences"]), **_protocols(tally.under("model/"))}
+    figures["punctuation"] = {
+        "rule": "form" if tally["by_form"] else "tags",
+        "deleted": int(tally["deleted/spans"]),
+        "deleted_by_evalb": int(tally["deleted/evalb"]),
+    }
     if labelled := tally.under("labelled/"):
         short = _brackets(tally.under("labelled_short/"))
         figures["labelled"] = _brackets(labelled) | {f"up_to_{SHORT}_words": short}
@@ -155,24 +184,3 @@ def f1_figures(tally: Tally) -> dict[str, Any]:
         if (part := tally.under(f"length/{band}/"))
     }
     return figures
-
-
-def aligned(files: Sequence[Iterable[Sentence]], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    """Each sentence as every file has it, refusing files that are not over the same words."""
-    for number, row in enumerate(zip_longest(*files), 1):
-        first = next(sentence for sentence in row if sentence is not None)
-        words = list(map(plain, first.words))
-        for sentence, name in zip(row, names, strict=True):
-            if sentence is None:
-                raise InputError(
-                    f"{first.place}: sentence {number} has no partner, since {name} ends after "
-                    f"{number - 1} sentences. Give files of the same sentences, in the same order."
-                )
-            if (others := list(map(plain, sentence.words))) != words:
-                a, b = next((a, b) for a, b in zip_longest(words, others) if a != b)
-                a, b = (repr(word) if word else "no more words" for word in (a, b))
-                raise InputError(
-                    f"{sentence.place}: sentence {number} has {b} where {first.place} has {a}. "
-                    "Give files of the same sentences, in the same order."
-                )
-        yield row

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from urnng.errors import InputError
+from urnng.evaluation.seeds import f1_interval, self_f1
 from urnng.records import (
+    EXTENSION,
     FAILURE,
     FINGERPRINT,
     METRICS,
@@ -18,6 +20,7 @@ from urnng.records import (
     binding,
     flattened,
     read_record,
+    unset_value,
 )
 
 _LOCATIONS = tuple(f"data.{key}" for key in ("root", "url", "train", "valid", "test", "trees"))
@@ -28,10 +31,15 @@ _FIGURES = {
     "kl": "kl",
     "f1_spans": "f1.spans.sentence_f1",
     "f1_spans_right_branching": "f1.baselines.right_branching.spans.sentence_f1",
+    "f1_spans_left_branching": "f1.baselines.left_branching.spans.sentence_f1",
     "f1_evalb": "f1.evalb.f1",
     "f1_evalb_right_branching": "f1.baselines.right_branching.evalb.f1",
     "f1_labelled": "f1.labelled.f1",
 }
+
+
+def _is_staged(folder: Path) -> bool:
+    return (folder.parent.name, folder.name) == ("checkpoints", EXTENSION)
 
 
 def _find(folders: Sequence[Path]) -> list[Path]:
@@ -44,13 +52,28 @@ def _find(folders: Sequence[Path]) -> list[Path]:
             )
         # A pipeline is one row among other runs, and shows its stages when it is named itself.
         stages = {run / STAGES for run in found if run != folder}
-        runs |= {run.resolve(): run for run in found if run.parent not in stages}
+        runs |= {
+            run.resolve(): run for run in found if run.parent not in stages and not _is_staged(run)
+        }
     return list(runs.values())
 
 
-def _spread(values: list[Any]) -> dict[str, Any]:
+def _spread(name: str, values: list[Any], chosen: int) -> dict[str, Any]:
+    """`best` looks at the figure itself. `chosen` is the run that validation perplexity picks."""
     deviation = statistics.stdev(values) if len(values) > 1 else None
-    return {"mean": statistics.fmean(values), "sd": deviation}
+    spread = {"mean": statistics.fmean(values), "sd": deviation}
+    if name.startswith(("f1", "perplexity")):
+        spread |= {
+            "best": (max if name.startswith("f1") else min)(values),
+            "chosen": values[chosen],
+        }
+    return spread
+
+
+def _repeats(run: Path, other: Path, metrics: dict[Path, Any]) -> bool:
+    """Whether a run of the same recipe and seed is the same run. Its parent's seed may differ."""
+    parents = {read_record(folder / SETTINGS).get("init_from") for folder in (run, other)}
+    return len(parents) == 1 or metrics[run]["valid"] == metrics[other]["valid"]
 
 
 def _varied(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
@@ -58,7 +81,11 @@ def _varied(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str,
     varied = {
         key: value
         for key, value in settings.items()
-        if any(other.get(key, value) != value for other in others if _alike(key, settings, other))
+        if any(
+            other.get(key, unset_value(key, value)) != value
+            for other in others
+            if _alike(key, settings, other)
+        )
     }
     explained = any(key.startswith("data.") for key in varied)
     return {key: value for key, value in varied.items() if key != FINGERPRINT or not explained}
@@ -91,7 +118,7 @@ def summarise(folders: Sequence[Path], split: str | None = None) -> dict[str, An
         raise InputError(f"No run has figures to report. {': '.join(min(left_out.items()))}")
     split = split or ("test" if all("test" in m for m in finished.values()) else "valid")
 
-    groups: dict[str, dict[int, Path]] = defaultdict(dict)
+    groups: dict[str, list[tuple[int, Path]]] = defaultdict(list)
     shown: dict[str, dict[str, Any]] = {}
     for run in finished:
         settings = binding(read_record(run / SETTINGS))
@@ -103,15 +130,21 @@ def summarise(folders: Sequence[Path], split: str | None = None) -> dict[str, An
             k: v for k, v in settings.items() if k not in _LOCATIONS or FINGERPRINT not in settings
         }
         shown.setdefault(key := json.dumps(recipe, sort_keys=True), settings)
-        if (first := groups[key].setdefault(seed, run)) != run:
-            left_out[str(run)] = f"it repeats {first}, seed and all"
+        if same := [r for s, r in groups[key] if s == seed and _repeats(run, r, finished)]:
+            left_out[str(run)] = f"it repeats {same[0]}, seed and all"
+        else:
+            groups[key].append((seed, run))
     everything = list(shown.values())
     rows = []
-    for settings, runs in zip(everything, groups.values(), strict=True):
-        flat = [flattened(finished[run][split]) for run in runs.values()]
+    for settings, group in zip(everything, groups.values(), strict=True):
+        runs = [run for _, run in group]
+        valid = [finished[run]["valid"].get("perplexity_with_end", 0) for run in runs]
+        chosen = valid.index(min(valid))
+        flat = [flattened(finished[run][split]) for run in runs]
         columns = {name: [figures.get(key) for figures in flat] for name, key in _FIGURES.items()}
-        times = [finished[run]["training"] for run in runs.values()]
+        times = [finished[run]["training"] for run in runs]
         columns["minutes"] = [t["minutes"] + t.get("earlier_stages_minutes", 0) for t in times]
+        f1s: list[Any] = columns["f1_spans"]
         rows.append(
             {
                 "model": settings["model.name"],
@@ -119,9 +152,12 @@ def summarise(folders: Sequence[Path], split: str | None = None) -> dict[str, An
                 "settings": _varied(settings, everything),
                 "split": split,
                 "punctuation": settings["data.keep_punctuation"],
-                "seeds": sorted(runs),
-                "runs": [str(run) for run in runs.values()],
-                "figures": {name: _spread(c) for name, c in columns.items() if None not in c},
+                "seeds": sorted(seed for seed, _ in group),
+                "runs": [str(run) for run in runs],
+                "gold_trees": settings.get("uses.gold_trees", 0),
+                "figures": {n: _spread(n, c, chosen) for n, c in columns.items() if None not in c},
+                "self_f1": self_f1(runs, split),
+                "f1_spans_interval": None if None in f1s else f1_interval(runs, split, f1s),
             }
         )
     return {"rows": rows, "left_out": left_out}

@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -42,6 +42,17 @@ class Sampling:
 class Parse(NamedTuple):
     phrases: list[Phrase]  # parents first
     marginals: Array | None = None  # [N+1, N+1], where the family has them and they were asked for
+
+
+class TaggedParse(Parse):
+    """A parse whose words have tags. `Parse` itself keeps its two fields."""
+
+    tags: Sequence[str]
+
+    def __new__(cls, phrases: list[Phrase], marginals: Array | None, tags: Sequence[str]) -> Self:
+        parse = super().__new__(cls, phrases, marginals)
+        parse.tags = tags
+        return parse
 
 
 class LogProbabilities(NamedTuple):
@@ -84,6 +95,14 @@ class Scores(ABC):
     @abstractmethod
     def score(self, batch: Batch, sampling: Sampling) -> LogProbabilities:
         """The probability of each sentence."""
+
+
+class SumsTrees(ABC):
+    verb: ClassVar[str] = "sum over every tree"
+
+    @abstractmethod
+    def sum_trees(self, batch: Batch) -> Array:
+        """[B]: exact log-probabilities with the end. The cost is exponential in the length."""
 
 
 class HasLatentTrees(ABC):

@@ -54,6 +54,14 @@ class Network(nn.Module):
     def check_text(self, text: TrainingText) -> None:
         """Raise an `InputError` if this network, fresh or saved, cannot train on the text."""
 
+    def check_length(self, words: int, place: str) -> None:
+        """Raise an `InputError` that names the place, if a sentence this long would not fit."""
+
+    @property
+    def reads_words(self) -> bool:
+        """Whether its batches need `words`, as they were typed, besides their ids."""
+        return False
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

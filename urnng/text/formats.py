@@ -5,10 +5,12 @@ from itertools import chain, islice
 from pathlib import Path
 
 from urnng.errors import InputError
-from urnng.text import Format
+from urnng.text import READER_VERSION, Format
 from urnng.text.conllu import ROW
-from urnng.text.lines import Line
-from urnng.text.treebank import BANNER, is_markup
+from urnng.text.dialects import has_labels, infer_dialect
+from urnng.text.lines import Line, is_decoded
+from urnng.text.lookalikes import why_not_text
+from urnng.text.treebank import BANNER, is_markup, without_comments
 from urnng.trees.brackets import TOKEN
 
 # Not .txt: treebanks are often kept as train.txt.
@@ -16,7 +18,7 @@ _EXTENSIONS: dict[str, Format] = {
     **dict.fromkeys([".mrg", ".tree", ".trees", ".ptb", ".fid", ".psd"], "trees"),
     ".conllu": "conllu",
 }
-_LOOK_AHEAD = 500  # lines
+LOOK_AHEAD = 500  # lines
 
 
 def _opens_with_tree(lines: Iterator[str]) -> bool:
@@ -41,27 +43,46 @@ def _opens_with_tree(lines: Iterator[str]) -> bool:
     return leaves > 0 or depth > 2  # left open: the tree reader will say so
 
 
-def infer_format(name: str, lines: Iterator[Line], typed: bool) -> tuple[Format, Iterator[Line]]:
+def extension_of(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def _are_trees(lines: list[str]) -> bool:
+    """Whether these are labelled trees, with or without tags."""
+    dialect = infer_dialect(lines)
+    if dialect == "untagged":
+        return all(line.lstrip().startswith("(") for line in lines[:1]) and has_labels(lines)
+    return dialect != "unlabelled" and _opens_with_tree(iter(lines))
+
+
+def infer_format(
+    name: str, lines: Iterator[Line], typed: bool, extension: str, version: int = READER_VERSION
+) -> tuple[Format, Iterator[Line]]:
     """Return the format, and the same lines from their start."""
-    extension = Path(name.lower().removesuffix(".gz")).suffix
     if extension in _EXTENSIONS:
         return _EXTENSIONS[extension], lines
     # A person who is typing wants each line answered at once.
-    head = list(islice(lines, 1 if typed else _LOOK_AHEAD))
+    head = list(islice(lines, 1 if typed else LOOK_AHEAD))
     texts = [line for _, line in head if line.strip() and not line.lstrip().startswith(BANNER)]
+    uncommented = [line for _, line in without_comments(enumerate(texts))]
     found: Format = "text"
     if ROW.match(next((line for line in texts if not line.startswith("#")), "")):
         found = "conllu"
-    elif _opens_with_tree(iter(texts)):
+    elif _are_trees(uncommented) if version > 1 else _opens_with_tree(iter(texts)):
         found = "trees"
     elif texts and is_markup(texts[0]):
         after_tags = (texts[i:] for i in range(1, len(texts)) if is_markup(texts[i - 1]))
         if any(_opens_with_tree(iter(rest)) for rest in after_tags):
             found = "trees"
+    # Where the bytes do not decode, that is the thing to say.
+    doubtful = found == "text" and version > 1 and all(map(is_decoded, texts))
     trees = sum(_opens_with_tree(iter([line])) for line in texts)
-    if found == "text" and trees > len(texts) / 2:
+    unlabelled = doubtful and infer_dialect(uncommented) == "unlabelled"
+    if found == "text" and trees > len(texts) / 2 and not unlabelled:
         raise InputError(
             f"{name}:{head[0][0]}: most lines are bracketed trees, but the file does not open with "
             "one. Mend its start, or name the format with --format (in training, data.format)."
         )
+    if doubtful and (reason := why_not_text(uncommented if unlabelled else texts, extension)):
+        raise InputError(f"{name}:{head[0][0]}: {reason}")
     return found, chain(head, lines)

@@ -25,12 +25,18 @@ def is_typed(path: str | Path) -> bool:
     return str(path) == STANDARD_INPUT and sys.stdin.isatty()
 
 
-def _wrong_encoding(place: str, encoding: str) -> InputError:
-    return InputError(
-        f"{place}: this is not {encoding} text. Name the file's encoding with --encoding (in "
-        "training, data.encoding), such as gb2312, latin-1 or utf-16. If it is compressed and "
-        "not named .gz, unpack it."
-    )
+class WrongEncoding(InputError):
+    def __init__(
+        self, place: str, encoding: str, option: str = "--encoding (in training, data.encoding)"
+    ) -> None:
+        super().__init__(
+            f"{place}: this is not {encoding} text. Name the file's encoding with {option}, such "
+            "as gb2312, latin-1 or utf-16. If it is compressed and not named .gz, unpack it."
+        )
+        self.place, self.encoding = place, encoding
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (str(self),)  # as a sweep's job sends it to its launcher
 
 
 def numbered_lines(path: str | Path, encoding: str) -> Iterator[Line]:
@@ -55,16 +61,20 @@ def numbered_lines(path: str | Path, encoding: str) -> Iterator[Line]:
     except LookupError:
         raise InputError(f"{encoding} is not an encoding. Try utf-8, gb2312 or latin-1.") from None
     except UnicodeError:
-        raise _wrong_encoding(f"{name}:{number + 1}", encoding) from None
+        raise WrongEncoding(f"{name}:{number + 1}", encoding) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{name}: this is not a whole gzip file. Copy it again.") from None
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}. Check the path.") from None
 
 
+def is_decoded(line: str) -> bool:
+    return line.isprintable() or not _UNDECODED.search(line)
+
+
 def decoded(lines: Iterator[Line], name: str, encoding: str) -> Iterator[Line]:
     """Refuse the first line that did not decode."""
     for number, line in lines:
-        if not line.isprintable() and _UNDECODED.search(line):
-            raise _wrong_encoding(f"{name}:{number}", encoding)
+        if not is_decoded(line):
+            raise WrongEncoding(f"{name}:{number}", encoding)
         yield number, line

@@ -1,12 +1,13 @@
 """Raw English prose, split and tokenised by spaCy's rules, which need no downloaded model."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
 from typing import Any
 
 from urnng.text.lines import Line
+from urnng.text.quotes import Knows, respelt
 from urnng.text.sentence import Sentence
 
 log = logging.getLogger(__name__)
@@ -28,8 +29,24 @@ def _english() -> Any:
     return pipeline
 
 
-def tokenise(text: str) -> tuple[str, ...]:
-    return tuple(token.text for token in _english().tokenizer(text) if not token.is_space)
+def _opens(token: Any) -> bool:
+    """Whether a straight quotation mark here would open a quotation."""
+    before = token.nbor(-1) if token.i else None
+    free = before is None or before.whitespace_ or before.is_space or before.text in _OPENERS
+    return not token.whitespace_ and token.i + 1 < len(token.doc) and bool(free)
+
+
+def _words(tokens: Iterable[Any], knows: Knows | None) -> tuple[str, ...]:
+    return tuple(
+        respelt(t.text, t.is_quote and _opens(t), knows) if knows else t.text
+        for t in tokens
+        if not t.is_space
+    )
+
+
+def tokenise(text: str, knows: Knows | None = None) -> tuple[str, ...]:
+    """Given a model's `knows`, quotation marks are spelt as it knows them."""
+    return _words(_english().tokenizer(text), knows)
 
 
 def _split(text: str) -> list[list[Any]]:
@@ -47,7 +64,9 @@ def _split(text: str) -> list[list[Any]]:
     return sentences
 
 
-def read_prose(lines: Iterator[Line], name: str, warn: bool = False) -> Iterator[Sentence]:
+def read_prose(
+    lines: Iterator[Line], name: str, warn: bool = False, knows: Knows | None = None
+) -> Iterator[Sentence]:
     """A blank line ends a paragraph; any other line break is a space. `warn` says so, once."""
     for blank, paragraph in groupby(lines, key=lambda entry: not entry[1].strip()):
         if blank:
@@ -66,4 +85,4 @@ def read_prose(lines: Iterator[Line], name: str, warn: bool = False) -> Iterator
                 if warn and offset + tokens[-1].idx > row_end:
                     warn = False
                     log.warning(_JOINED, name, numbers[row])
-                yield Sentence(tuple(token.text for token in tokens), None, name, numbers[row])
+                yield Sentence(_words(tokens, knows), None, name, numbers[row])

@@ -3,18 +3,21 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from urnng.errors import InputError
-from urnng.text import Format
+from urnng.text import READER_VERSION, Format
 from urnng.text.conllu import read_conllu
-from urnng.text.formats import infer_format
+from urnng.text.dialects import infer_dialect
+from urnng.text.formats import LOOK_AHEAD, extension_of, infer_format
 from urnng.text.lines import Line, decoded, is_typed, name_of, numbered_lines
-from urnng.text.prose import read_prose
+from urnng.text.prose import read_prose, tokenise
+from urnng.text.quotes import Knows
 from urnng.text.sentence import Sentence, split_words
-from urnng.text.treebank import is_markup, read_treebank, without_markup
-from urnng.trees.brackets import MalformedTree
+from urnng.text.tables import column_cells
+from urnng.text.treebank import is_markup, read_treebank, without_comments, without_markup
+from urnng.trees.brackets import Dialect, MalformedTree
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +30,9 @@ class Reader:
     prose: bool = False  # whether a file that is inferred to be plain text is raw prose
     skipped: int = 0  # malformed trees so far
     formats: dict[str, Format] = field(default_factory=dict)  # of each file so far
+    column: str | None = None  # of a table, whose cells are then read as its lines
+    knows: Knows | None = None  # whether a model knows a word, so that prose gets its quotes
+    version: int = READER_VERSION
 
     def read(self, path: str | Path) -> Iterator[Sentence]:
         """Yield each sentence, and a wordless one for each blank line of plain text."""
@@ -36,21 +42,27 @@ class Reader:
 
     def read_any_length(self, path: str | Path) -> Iterator[Sentence]:
         name, lines = name_of(path), numbered_lines(path, self.encoding)
-        found = self.format
+        if self.column is not None:
+            lines = column_cells(decoded(lines, name, self.encoding), name, self.column)
+        found, typed = self.format, is_typed(path)
         if found == "auto":
-            found, lines = infer_format(name, lines, is_typed(path))
+            extension = "" if self.column is not None else extension_of(name)
+            found, lines = infer_format(name, lines, typed, extension, self.version)
             found = "prose" if found == "text" and self.prose else found
         self.formats[name] = found
         if found == "trees":
-            return self._trees(lines, name)
+            return self._trees(lines, name, typed)
         lines = decoded(lines, name, self.encoding)
         if found == "conllu":
             return read_conllu(lines, name)
-        if found == "prose":
-            return read_prose(lines, name, warn=self.format == "auto")
+        knows = self.knows if self.version > 1 else None
+        if found == "prose" and self.column is None:
+            return read_prose(lines, name, self.format == "auto", knows)
+        if found == "prose":  # a row stays one sentence
+            return (Sentence(tokenise(cell, knows), None, name, number) for number, cell in lines)
         return (Sentence(split_words(line), None, name, number) for number, line in lines)
 
-    def _trees(self, lines: Iterator[Line], name: str) -> Iterator[Sentence]:
+    def _trees(self, lines: Iterator[Line], name: str, typed: bool) -> Iterator[Sentence]:
         def on_malformed(error: MalformedTree, lost: str) -> None:
             if not self.skip_malformed:
                 raise InputError(
@@ -66,5 +78,12 @@ class Reader:
         lines = chain([first], lines)
         if is_markup(first[1]):
             lines = without_markup(lines)
-        for number, tree in read_treebank(decoded(lines, name, self.encoding), on_malformed):
+        lines = decoded(lines, name, self.encoding)
+        dialect: Dialect = "penn"
+        if self.version > 1:
+            lines = without_comments(lines)
+            head = list(islice(lines, 1 if typed else LOOK_AHEAD))
+            dialect = infer_dialect((line for _, line in head), extension_of(name) == ".psd")
+            lines = chain(head, lines)
+        for number, tree in read_treebank(lines, on_malformed, dialect):
             yield Sentence(tree.words, tree, name, number)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate
 
 from urnng.text.lines import Line
-from urnng.trees.brackets import MalformedTree, TooDeep, parse_brackets
+from urnng.trees.brackets import Dialect, MalformedTree, TooDeep, parse_brackets
 from urnng.trees.tree import Tree
 
 BANNER = "*x*"
@@ -18,6 +18,8 @@ _WRAPPED = re.compile(r"\s*\(\s*(ROOT|TOP)?\s*(\(|$)", re.ASCII)
 # <unk> and <s> are words of plain text.
 _LEADING_TAGS = re.compile(r"\s*(?!<unk>|<s>)(</?[A-Za-z?!][^<>]*>\s*)+", re.ASCII)
 _TRAILING_TAGS = re.compile(r"(?<=\))\s*(</[A-Za-z]+>\s*)+$", re.ASCII)
+_COMMENTS = ("#", "%%", ";;", "//")
+_ID = re.compile(r"[^()\s][^()\t]*\t\s*(?=\()")
 
 
 def _indent(line: str) -> int:
@@ -47,6 +49,20 @@ def without_markup(lines: Iterator[Line]) -> Iterator[Line]:
         if depth > 0 or in_sentence or piece or _NESTED.match(line):
             depth += _balance(line)
             yield number, line
+
+
+def without_comments(lines: Iterator[Line]) -> Iterator[Line]:
+    """Drop the comment lines between trees, and an id and a tab before a tree."""
+    depth = 0
+    for number, line in lines:
+        start = line.lstrip(_BLANK)
+        # Inside a tree, such a line may start with a word: "# #)".
+        if start.startswith(_COMMENTS) and not _ID.match(start) and (depth <= 0 or ")" not in line):
+            continue
+        if numbered := _ID.match(start):
+            line, depth = start[numbered.end() :], 0
+        depth = max(0, depth) + _balance(line)
+        yield number, line
 
 
 def _starts_another(line: str, block: list[Line], depth: int) -> bool:
@@ -100,7 +116,9 @@ def _malformed_lines(block: list[Line], following: str) -> tuple[int, int]:
 
 
 def read_treebank(
-    lines: Iterator[Line], on_malformed: Callable[[MalformedTree, str], None]
+    lines: Iterator[Line],
+    on_malformed: Callable[[MalformedTree, str], None],
+    dialect: Dialect = "penn",
 ) -> Iterator[tuple[int, Tree]]:
     """Yield each tree with its first line.
 
@@ -109,7 +127,7 @@ def read_treebank(
     pending: deque[Line] = deque()
     while block := _take_block(pending, lines):
         try:
-            yield from list(parse_brackets(block))
+            yield from list(parse_brackets(block, dialect))
             continue
         except TooDeep as deep:
             error, (start, end) = MalformedTree(deep.line, str(deep)), (0, len(block))
@@ -117,7 +135,7 @@ def read_treebank(
             error, (start, end) = found, _malformed_lines(block, pending[0][1] if pending else "")
         pending.extendleft(reversed(block[end:]))
         if start and error.line >= block[start][0]:
-            yield from parse_brackets(block[:start])
+            yield from parse_brackets(block[:start], dialect)
             block, end = block[start:], end - start
         if end < len(block) and error.line >= block[end][0]:
             error = MalformedTree(block[0][0], "this tree is never closed")

@@ -11,11 +11,14 @@ from urnng.trees.escapes import plain
 
 PAD, UNKNOWN, START, END = range(4)
 SYMBOLS = ("<pad>", "<unk>", "<s>", "</s>")
+MOSTLY_UNKNOWN = 0.5  # the share of a text's words above which a warning is given
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+# Unicode calls these punctuation, but they are read aloud. The apostrophe is the possessive's.
+SPOKEN_SYMBOLS = frozenset("%％‰&＆#＃@＠§′″'’")
 
 
-def is_punctuation(word: str) -> bool:
-    return all(c == "`" or unicodedata.category(c).startswith("P") for c in plain(word))
+def is_punctuation(word: str, braces: bool = True) -> bool:
+    return all(c == "`" or unicodedata.category(c).startswith("P") for c in plain(word, braces))
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,15 @@ class TextOptions:
     keep_punctuation: bool = True
     unknown: Literal["single", "berkeley"] = "single"
     prose: bool = False
+    keep_symbols: bool = False  # where punctuation is removed, keep `SPOKEN_SYMBOLS`
+    unescape_braces: bool = False  # whether -LCB- is the same word as {
 
     def normalise(self, word: str) -> str | None:
         """The form that the model sees, or None if it never sees this word."""
-        if not self.keep_punctuation and is_punctuation(word):
+        kept = self.keep_punctuation or (self.keep_symbols and word in SPOKEN_SYMBOLS)
+        if not kept and is_punctuation(word, self.unescape_braces):
             return None
-        word = unicodedata.normalize("NFC", plain(word))
+        word = unicodedata.normalize("NFC", plain(word, self.unescape_braces))
         if self.lowercase:
             word = word.lower()
         return _NUMBER.sub("N", word) if self.fold_numbers else word
@@ -83,6 +89,14 @@ class Vocabulary:
 
     def is_unknown(self, word_id: int) -> bool:
         return word_id < self.first_word
+
+    def knows(self, word: str) -> bool:
+        """Whether a word, as typed, has an id of its own."""
+        return self.options.normalise(word) in self._word_ids
+
+    def seen(self, words: Sequence[str]) -> tuple[str, ...]:
+        """The words that the model sees, as they were typed."""
+        return tuple(word for word in words if self.options.normalise(word) is not None)
 
     def encode(self, words: Sequence[str]) -> tuple[list[int], list[int]]:
         """Return the ids of the words that the model sees, and those words' positions."""

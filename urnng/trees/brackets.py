@@ -2,14 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from urnng.trees.escapes import unescape
-from urnng.trees.tree import WRAPPERS, Phrase, Tree
+from urnng.trees.tree import PHRASE, TAG, WRAPPERS, Phrase, Tree
 
 MAX_NESTING = 4000
 NULL_TAG = "-NONE-"
 # Only ASCII white space separates: treebanks have words with other spaces inside.
 TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)
+# penn:       (S (NP (DT the) (NN owl)) (VBZ hunts))
+# historical: the same, with the ids, notes and traces of a .psd file
+# untagged:   (S (NP the owl) hunts)
+# unlabelled: ( ( the owl ) hunts )
+Dialect = Literal["penn", "historical", "untagged", "unlabelled"]
+_NOTES = ("ID", "CODE", "METADATA")
+_NUMERALS = ("NUM", "CARD", "CD")
 
 
 class MalformedTree(ValueError):
@@ -27,11 +35,34 @@ def base_label(label: str) -> str:
     return label if label.startswith("-") else re.split(r"[-=|]", label, maxsplit=1)[0]
 
 
-def parse_brackets(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Tree]]:
+def _is_historical_null(tag: str, word: str) -> bool:
+    return tag in _NOTES or word[0] == "*" or (word == "0" and not tag.startswith(_NUMERALS))
+
+
+def _with_tags(lines: Iterable[tuple[int, str]], labels: bool) -> Iterator[tuple[int, str]]:
+    """Rewrite trees of bare words with (TAG word) leaves and, unless they have them, labels."""
+    opening = False
+    for number, line in lines:
+        tokens = []
+        for token in TOKEN.findall(line):
+            if token == "(" and not labels:
+                tokens.append(f"({PHRASE}")
+            else:
+                tokens.append(token if token in "()" or opening else f"({TAG} {token})")
+            opening = labels and token == "("
+        yield number, " ".join(tokens)
+
+
+def parse_brackets(
+    lines: Iterable[tuple[int, str]], dialect: Dialect = "penn"
+) -> Iterator[tuple[int, Tree]]:
     """Yield each tree in some numbered lines, with the line that it starts on.
 
     Null elements are dropped, then the phrases left empty, then the outer wrapper.
     """
+    if dialect in ("untagged", "unlabelled"):
+        lines = _with_tags(lines, labels=dialect == "untagged")
+    historical, untagged = dialect == "historical", dialect == "untagged"
     words: list[str] = []
     tags: list[str] = []
     phrases: list[Phrase] = []
@@ -61,21 +92,25 @@ def parse_brackets(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Tree
                     if len(atoms) != 2:
                         group = " ".join(atoms[:5])
                         raise MalformedTree(number, f"({group}) is not of the form (TAG word)")
-                    if atoms[0] != NULL_TAG:
+                    if atoms[0] != NULL_TAG and not (historical and _is_historical_null(*atoms)):
                         tags.append(atoms[0])
                         words.append(unescape(atoms[1]))
                     atoms = None
                 elif opened:
                     index = opened.pop()
-                    phrases[index] = Phrase(phrases[index].start, len(words), phrases[index].label)
+                    start, _, label = phrases[index]
+                    if (historical and label in _NOTES) or (untagged and label == NULL_TAG):
+                        del words[start:], tags[start:], phrases[index + 1 :]
+                    phrases[index] = Phrase(start, len(words), label)
                 else:
                     raise MalformedTree(number, "this tree closes one bracket too many")
                 if not opened:
-                    if not words:
+                    if not words and not historical:  # there, a note is a tree of its own
                         raise MalformedTree(first, "this tree holds only null elements")
                     wrapped = bool(phrases) and phrases[0].label in WRAPPERS
                     kept = tuple(p for p in phrases[wrapped:] if p.end > p.start)
-                    yield first, Tree(tuple(words), tuple(tags), kept)
+                    if words:
+                        yield first, Tree(tuple(words), tuple(tags), kept)
                     words, tags, phrases = [], [], []
     if opened or atoms is not None:
         raise MalformedTree(first, "this tree is never closed")

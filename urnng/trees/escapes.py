@@ -1,5 +1,7 @@
 """How treebanks spell the characters that brackets reserve."""
 
+_BRACES = {"-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]"}
+
 
 def escape(word: str) -> str:
     return word.replace("(", "-LRB-").replace(")", "-RRB-")
@@ -10,6 +12,12 @@ def unescape(word: str) -> str:
     return word.replace("-LRB-", "(").replace("-RRB-", ")")
 
 
-def plain(word: str) -> str:
-    """The word as running text has it, from any treebank spelling."""
+def plain(word: str, braces: bool = True) -> str:
+    """The word as running text has it, from any treebank spelling.
+
+    Without `braces`, the escapes of braces and square brackets stay, as the first release had it.
+    """
+    if braces and "B-" in word:
+        for spelling, character in _BRACES.items():
+            word = word.replace(spelling, character)
     return unescape(escape(word)).replace("\\/", "/")

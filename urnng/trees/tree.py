@@ -69,7 +69,9 @@ class Tree:
             if step is None:
                 parts.append(")")
             elif isinstance(step, int):
-                parts.append(f" ({self.tags[step]} {escape(self.words[step])})")
+                word = escape(self.words[step])
+                space = " " * word.endswith("\\")  # or NLTK would take the bracket for text
+                parts.append(f" ({self.tags[step]} {word}{space})")
             else:
                 parts.append(f" ({step.label}")
         return "".join(parts)[1:]

@@ -1,6 +1,7 @@
 """Targeted syntactic evaluation."""
 
 from urnng.evaluation.suites.readers import read_suites
-from urnng.evaluation.suites.scoring import score_suites
+from urnng.evaluation.suites.scoring import judge, sampled, score_suites
+from urnng.evaluation.suites.summary import summarise
 
-__all__ = ["read_suites", "score_suites"]
+__all__ = ["judge", "read_suites", "sampled", "score_suites", "summarise"]

@@ -1,45 +1,27 @@
-"""Marvin and Linzen, BLiMP and SyntaxGym, as their authors publish them."""
+"""Marvin and Linzen, BLiMP and its relatives, and SyntaxGym, as their authors publish them."""
 
 import json
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from urnng.errors import InputError
 from urnng.evaluation.suites.formulas import Formula
-from urnng.text.lines import decoded, numbered_lines
+from urnng.evaluation.suites.items import WHOLE, Item, Pair, Prediction, Words
+from urnng.text.lines import Line, WrongEncoding, decoded, numbered_lines
 from urnng.text.prose import tokenise
+from urnng.text.quotes import Knows
 
-Words = tuple[str, ...]
-WHOLE = ""  # the part that is the category's own row
-
-
-class Pair(NamedTuple):
-    """Right if the first sentence is the more probable. It counts in each of `parts`."""
-
-    suite: str
-    category: str
-    parts: tuple[str, ...]
-    sentences: tuple[Words, Words]
-
-
-class Prediction(NamedTuple):
-    """Right if all the formulas hold of the regions' summed surprisals."""
-
-    suite: str
-    category: str
-    parts: tuple[str, ...]
-    conditions: dict[str, dict[str, Words]]  # each condition's regions, by number, in order
-    formulas: list[Formula]
-
-    @property
-    def sentences(self) -> tuple[Words, ...]:
-        return tuple(sum(regions.values(), ()) for regions in self.conditions.values())
-
-
-Item = Pair | Prediction
+Split = Callable[[str], Words]
+# Hu et al.'s published results judge these by their first predictions alone.
+_FIRST_ONLY = ("fgd_hierarchy", "nn-nv-rpl")
+_PAIR_KEYS = (("sentence_good", "sentence_bad"), ("good_sentence", "bad_sentence"))
+_CATEGORY_KEYS, _PARADIGM_KEYS = ("linguistics_term", "phenomenon"), ("UID", "paradigm")
+_ZORRO_NAME = re.compile(r"[a-z_]+-\w+")
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -47,61 +29,94 @@ class _PlainUnpickler(pickle.Unpickler):
         raise ValueError(f"it asks for {module}.{name}, and only plain data is loaded")
 
 
-def _marvin_linzen(path: Path) -> Iterator[Item]:
+def _marvin_linzen(path: Path, split: Split) -> Iterator[Item]:
     with path.open("rb") as file:
         cases = _PlainUnpickler(file).load()
     category = re.sub(r"_(in)?anim$", "", path.stem.lower())
-    for texts in (texts for case in cases.values() for texts in case):
+    for number, texts in enumerate(chain.from_iterable(cases.values()), 1):
         if isinstance(texts, str) or len(texts) not in (2, 3):
             raise ValueError("an item is not two or three sentences")
         good, *others = ((*text.split(), ".") for text in texts)
+        name = f"{path.name}:{number}"
+        pair = partial(Pair, "marvin_linzen", category, paradigm=category, name=name)
         if len(others) == 1:
-            yield Pair("marvin_linzen", category, (WHOLE,), (good, others[0]))
+            yield pair((WHOLE,), (good, others[0]))
             continue
         intrusive, bad = others
-        yield Pair("marvin_linzen", category, (WHOLE, "good_over_intrusive"), (good, intrusive))
-        yield Pair("marvin_linzen", category, ("good_over_bad",), (good, bad))
-        yield Pair("marvin_linzen", category, ("intrusive_over_bad",), (intrusive, bad))
+        yield pair((WHOLE, "good_over_intrusive"), (good, intrusive))
+        yield pair(("good_over_bad",), (good, bad))
+        yield pair(("intrusive_over_bad",), (intrusive, bad))
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    return decoded(numbered_lines(path, "utf-8"), str(path), "utf-8")
+def _lines(path: Path) -> list[Line]:
+    """Those that are not blank."""
+    try:
+        lines = decoded(numbered_lines(path, "utf-8"), str(path), "utf-8")
+        return [(number, line) for number, line in lines if line.strip()]
+    except WrongEncoding as error:
+        raise InputError(f"{error.place}: this is not utf-8 text. Save it as UTF-8.") from None
 
 
-def _blimp(path: Path) -> Iterator[Item]:
+def _json_pairs(path: Path, split: Split) -> Iterator[Item]:
+    """BLiMP, or a relative such as JBLiMP. The first row shows which keys the file has."""
+    first = None
     for number, line in _lines(path):
-        if line.strip():
-            try:
-                row = json.loads(line)
-                pair = tokenise(row["sentence_good"]), tokenise(row["sentence_bad"])
-                yield Pair("blimp", str(row["linguistics_term"]), (WHOLE, str(row["UID"])), pair)
-            except (ValueError, KeyError, TypeError) as error:
-                raise _unreadable(f"{path}:{number}", error) from None
+        try:
+            row = json.loads(line)
+            first = first or row
+            good, bad = next((keys for keys in _PAIR_KEYS if keys[0] in first), _PAIR_KEYS[0])
+            sentences = split(row[good]), split(row[bad])
+            category = next((str(row[key]) for key in _CATEGORY_KEYS if key in first), path.stem)
+            parts = [str(row[key]) for key in _PARADIGM_KEYS if key in first][:1]
+        except (ValueError, KeyError, TypeError) as error:
+            raise _unreadable(f"{path}:{number}", error) from None
+        suite = "blimp" if "UID" in first else "pairs"
+        category = "argument_structure" if category == "s-selection" else category  # as published
+        paradigm, name = (*parts, category)[0], f"{path.name}:{number}"
+        yield Pair(suite, category, (WHOLE, *parts), sentences, paradigm, name)
 
 
-def _syntaxgym(path: Path) -> Iterator[Item]:
+def _zorro(path: Path, split: Split) -> Iterator[Item]:
+    """A bad sentence and then a good one, in a file named CATEGORY-PARADIGM.txt."""
+    lines = [(number, split(line)) for number, line in _lines(path)]
+    pairs = list(zip(lines[::2], lines[1::2], strict=False))
+    alike = sum(2 * len({*bad} & {*good}) >= len({*good}) for (_, bad), (_, good) in pairs)
+    if len(lines) % 2 or alike < len(pairs) / 2:
+        raise ValueError("its lines are not minimal pairs, each a bad sentence and then a good one")
+    category, _, part = path.stem.partition("-")
+    for (number, bad), (_, good) in pairs:
+        parts = (WHOLE, part) if part else (WHOLE,)
+        yield Pair("zorro", category, parts, (good, bad), path.stem, f"{path.name}:{number}")
+
+
+def _syntaxgym(path: Path, split: Split) -> Iterator[Item]:
     suite = json.loads("\n".join(line for _, line in _lines(path)))
-    if suite["meta"].get("metric", "sum") != "sum":
-        raise ValueError("its metric is not sum")
-    name = str(suite["meta"]["name"])
+    name, metric = str(suite["meta"]["name"]), suite["meta"].get("metric", "sum")
+    if metric not in ("sum", "mean"):
+        raise ValueError(f"its metric is {metric}, not sum or mean")
     formulas = [Formula(prediction["formula"]) for prediction in suite["predictions"]]
-    parts = [(WHOLE, formulas)]
+    if not formulas:
+        raise ValueError("it has no prediction")
+    parts = [(WHOLE, formulas[:1] if name in _FIRST_ONLY else formulas)]
     if len(formulas) > 1:
         parts += [(f"prediction_{number}", [f]) for number, f in enumerate(formulas, 1)]
     for item in suite["items"]:
-        conditions = {c["condition_name"]: _regions(c["regions"]) for c in item["conditions"]}
+        conditions = {
+            c["condition_name"]: _regions(c["regions"], split) for c in item["conditions"]
+        }
         for part, chosen in parts:
             used = {region for formula in chosen for region in formula.regions}
             for number, condition in used:
                 if condition not in conditions or number not in ("*", *conditions[condition]):
                     raise ValueError(f"item {item['item_number']} lacks ({number};%{condition}%)")
             named = {c: r for c, r in conditions.items() if c in {region[1] for region in used}}
-            yield Prediction("syntaxgym", name, (part,), named, chosen)
+            place = f"{path.name}:{item['item_number']}"
+            yield Prediction("syntaxgym", name, (part,), named, chosen, metric, place)
 
 
-def _regions(regions: list[Any]) -> dict[str, Words]:
+def _regions(regions: list[Any], split: Split) -> dict[str, Words]:
     ordered = sorted(regions, key=lambda region: int(region["region_number"]))
-    return {str(region["region_number"]): tokenise(region["content"]) for region in ordered}
+    return {str(region["region_number"]): split(region["content"]) for region in ordered}
 
 
 def _unreadable(place: str, error: Exception) -> InputError:
@@ -109,22 +124,30 @@ def _unreadable(place: str, error: Exception) -> InputError:
     return InputError(f"{place}: this is not a suite as its authors publish it: {problem}.")
 
 
-_READERS = {".pickle": _marvin_linzen, ".jsonl": _blimp, ".json": _syntaxgym}
+_READERS = {".pickle": _marvin_linzen, ".jsonl": _json_pairs, ".json": _syntaxgym, ".txt": _zorro}
 
 
-def read_suites(path: Path) -> list[Item]:
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path] if path.suffix.lower() in _READERS and path.is_file() else []
+    found = [f for f in sorted(path.rglob("[!.]*")) if f.suffix.lower() in _READERS and f.is_file()]
+    # In a folder, a text file may well be a licence or a list of sentences.
+    return [f for f in found if f.suffix.lower() != ".txt" or _ZORRO_NAME.fullmatch(f.stem)]
+
+
+def read_suites(path: Path, knows: Knows | None = None) -> list[Item]:
+    """Given a model's `knows`, quotation marks and apostrophes are spelt as it knows them."""
     items: list[Item] = []
-    for file in sorted(path.rglob("[!.]*")) if path.is_dir() else [path]:
-        if file.suffix.lower() in _READERS and file.is_file():
-            try:
-                items += _READERS[file.suffix.lower()](file)
-            except InputError:
-                raise
-            except Exception as error:  # a damaged pickle can raise nearly anything
-                raise _unreadable(str(file), error) from None
+    for file in _files(path):
+        try:
+            items += _READERS[file.suffix.lower()](file, partial(tokenise, knows=knows))
+        except InputError:
+            raise
+        except Exception as error:  # a damaged pickle can raise nearly anything
+            raise _unreadable(str(file), error) from None
     if not items:
         raise InputError(
-            f"{path}: there is no suite here. Give .pickle (Marvin and Linzen), .jsonl (BLiMP) or "
-            ".json (SyntaxGym) files."
+            f"{path}: there is no suite here. Give .pickle (Marvin and Linzen), .jsonl (BLiMP and its "
+            "relatives), .json (SyntaxGym) or CATEGORY-PARADIGM.txt (Zorro) files."
         )
     return items

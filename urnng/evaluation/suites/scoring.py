@@ -1,21 +1,34 @@
-"""Accuracy and coverage by category."""
+"""Decides whether a model gets each item right."""
 
 import math
+import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, islice
 from statistics import fmean
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
-from urnng.evaluation.suites.readers import WHOLE, Item, Pair, Prediction, Words
-from urnng.evaluation.tally import Tally
+from urnng.evaluation.suites.items import Item, Pair, Prediction, Words
+from urnng.evaluation.suites.pairs import log_probabilities, method_for
+from urnng.evaluation.suites.summary import Outcome, summarise
 from urnng.model import Model
-from urnng.models.abilities import Parses, Sampling
+from urnng.models.abilities import Sampling
+
+
+def sampled(items: Sequence[Item], count: int, seed: int) -> list[Item]:
+    """At most `count` items of each paradigm. Which ones does not depend on the other paradigms."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for item in items:
+        names[f"{item.suite} {item.paradigm}"][item.name] = None
+    drawn = {
+        key: set(random.Random(f"{seed} {key}").sample(list(group), min(count, len(group))))
+        for key, group in names.items()
+    }
+    return [item for item in items if item.name in drawn[f"{item.suite} {item.paradigm}"]]
 
 
 def _has_contrast(item: Item, id_of: Callable[[str], int | None], known: int, strict: bool) -> bool:
@@ -43,71 +56,52 @@ def _each_once(run: Callable[[list[Words]], Iterable[Any]], items: list[Item]) -
     return results
 
 
-def _log_p(model: Model, sentences: list[Words], sampling: Sampling, beam: int) -> list[float]:
-    if isinstance(model.network, Parses) and model.network.labelled:
-        # Its parser proposes poor trees for a bad sentence, so sampling would favour the good one.
-        tables = model.surprisal(sentences, beam=beam)
-        return [-math.log(2) * np.nansum([row.surprisal_bits for row in rows]) for rows in tables]
-    return [score.log_p for score in model.score(sentences, **asdict(sampling))]
-
-
 def _holds(item: Prediction, surprisals: dict[Words, Any]) -> bool:
+    """The mean of an empty region is not a number, and makes a comparison false."""
     totals: dict[tuple[str, str], float] = {}
     for (condition, regions), words in zip(item.conditions.items(), item.sentences, strict=True):
-        bits = (0 if math.isnan(b := row.surprisal_bits) else b for row in surprisals[words])
-        sums = {number: sum(islice(bits, len(region))) for number, region in regions.items()}
-        totals |= {(n, condition): b for n, b in (sums | {"*": sum(sums.values())}).items()}
+        rows = (row.surprisal_bits for row in surprisals[words])
+        totals["*", condition] = 0
+        for number, region in regions.items():
+            bits = [b for b in islice(rows, len(region)) if not math.isnan(b)]
+            value = sum(bits) if item.metric == "sum" else fmean(bits or [math.nan])
+            totals[number, condition] = value
+            totals["*", condition] += value if bits else 0
     return all(formula.holds(totals) for formula in item.formulas)
 
 
-def _row(tally: Tally) -> dict[str, Any]:
-    return {
-        "accuracy": tally.ratio("right", "scored", 100),
-        "coverage": tally.ratio("scored", "items", 100),
-        "scored": int(tally["scored"]),
-        "items": int(tally["items"]),
-    }
-
-
-def score_suites(
+def judge(
     model: Model, items: Sequence[Item], sampling: Sampling, beam: int, known_only: bool = False
-) -> dict[str, Any]:
-    """Percentages. Pairs go by probability with end, and a tie is wrong."""
+) -> list[Outcome]:
+    """Pairs go by probability with end, and a tie is wrong."""
 
     @cache
     def id_of(word: str) -> int | None:
         return next(iter(model.vocabulary.encode([word])[0]), None)
 
-    usable = [_has_contrast(i, id_of, model.vocabulary.first_word, known_only) for i in items]
-    kept = [item for item, use in zip(items, usable, strict=True) if use]
-    log_p = _each_once(
-        lambda part: _log_p(model, part, sampling, beam), [i for i in kept if isinstance(i, Pair)]
-    )
-    surprisals = _each_once(
-        lambda part: model.surprisal(part, beam=beam),
-        [i for i in kept if isinstance(i, Prediction)],
-    )
-    tallies: dict[tuple[str, str], dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
-    for item, use in zip(items, usable, strict=True):
-        if isinstance(item, Pair):
-            right = use and log_p[item.sentences[0]] > log_p[item.sentences[1]]
-        else:
-            right = use and _holds(item, surprisals)
-        for part in item.parts:
-            tallies[item.suite, item.category][part].add(
-                {"items": 1, "scored": use, "right": right}
+    outcomes = [Outcome(item, None) for item in items]
+    groups: dict[Any, list[int]] = defaultdict(list)  # by method; None for predictions
+    for index, item in enumerate(items):
+        if _has_contrast(item, id_of, model.vocabulary.first_word, known_only):
+            groups[method_for(model, item.sentences) if isinstance(item, Pair) else None].append(
+                index
             )
+    for method, indices in groups.items():
+        run: Any = partial(log_probabilities, model, method=method, sampling=sampling, beam=beam)
+        scores = _each_once(
+            run if method else partial(model.surprisal, beam=beam), [items[i] for i in indices]
+        )
+        for index in indices:
+            if isinstance(item := items[index], Pair):
+                good, bad = (scores[words] for words in item.sentences)
+                outcomes[index] = Outcome(item, good > bad, (good, bad))
+            else:
+                outcomes[index] = Outcome(item, _holds(item, scores))
+    return outcomes
 
-    categories, wholes = {}, defaultdict(list)
-    for (suite, category), parts in tallies.items():
-        wholes[suite].append(whole := parts.pop(WHOLE))
-        name = f"{suite}/{category}" if category in categories else category
-        categories[name] = {"suite": suite, **_row(whole)}
-        categories[name]["parts"] = {part: _row(tally) for part, tally in parts.items()}
-    overall = {}
-    for suite, rows in wholes.items():
-        accuracies = [100 * row["right"] / row["scored"] for row in rows if row["scored"]]
-        overall[suite] = _row(Tally(*rows)) | {
-            "accuracy": fmean(accuracies) if accuracies else None
-        }
-    return {"categories": categories, "overall": overall, **asdict(sampling), "beam": beam}
+
+def score_suites(
+    model: Model, items: Sequence[Item], sampling: Sampling, beam: int, known_only: bool = False
+) -> dict[str, Any]:
+    outcomes = judge(model, items, sampling, beam, known_only)
+    return summarise(outcomes) | asdict(sampling) | {"beam": beam}

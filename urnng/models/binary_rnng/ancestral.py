@@ -7,7 +7,6 @@ import torch
 
 from urnng.batches import Batch
 from urnng.compute.jit import Array, host, uniforms
-from urnng.compute.products import matmul
 from urnng.models.abilities import Draw
 from urnng.models.binary_rnng.generator import Generator
 from urnng.models.binary_rnng.stacks import Stacks
@@ -48,7 +47,7 @@ def draw(
     ids, reduces = (np.zeros((count, max_length + 1), np.int64) for _ in range(2))
     rows, stacks = np.arange(count), pool.start(count)
     for position in range(max_length + 1):
-        logits = matmul(pool.hidden(stacks), generator.embedding.weight.t()) + generator.word_bias
+        logits = generator.embedding.logits(pool.hidden(stacks), generator.word_bias)
         words = host(torch.multinomial(logits.softmax(1), 1, generator=source))[:, 0]
         whole = pool.depth[stacks] == 1
         stacks = pool.shift(stacks, words)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from urnng.compute.dropout import Dropout
 from urnng.compute.jit import upload
 from urnng.compute.recurrence import recur
-from urnng.compute.softmax import log_softmax_at, look_up
 from urnng.models.binary_rnng.forest import Forest
+from urnng.models.binary_rnng.words import Words
 from urnng.models.stack_lstm import Gates, StackLSTM
 
 
@@ -31,9 +31,10 @@ def _sum_terms(values: Tensor, terms: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Generator(nn.Module):
-    def __init__(self, vocabulary_size: int, width: int, layers: int, dropout: float) -> None:
+    def __init__(self, words: Words, layers: int, dropout: float) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(vocabulary_size, width)
+        vocabulary_size, width = words.num_embeddings, words.embedding_dim
+        self.embedding = words
         self.word_bias = nn.Parameter(torch.empty(vocabulary_size))
         self.tree = Gates(width, 5)  # of the left and the right child
         self.stack = StackLSTM(width, layers)
@@ -43,7 +44,7 @@ class Generator(nn.Module):
     def forward(self, forest: Forest) -> JointScore:
         """Score every tree of a forest. Trees that share a node share its dropout masks."""
         device, tree = self.word_bias.device, self.tree
-        leaves = self.dropout(look_up(self.embedding.weight, upload(device, forest.leaf_ids)[0]))
+        leaves = self.dropout(self.embedding(upload(device, forest.leaf_ids)[0]))
         vectors = recur(forest.constituents, leaves, [tree.first, tree.second], tree.bias)
         walks = forest.plan_walks()
         contexts, targets, word_terms, action_terms = upload(
@@ -57,7 +58,7 @@ class Generator(nn.Module):
 
     def log_p_word(self, hidden: Tensor, words: Tensor) -> Tensor:
         """Map stack tops [M, H] and words [M] to [M]."""
-        return log_softmax_at(self.dropout(hidden), self.embedding.weight, self.word_bias, words)
+        return self.embedding.log_p(self.dropout(hidden), self.word_bias, words)
 
     def log_p_action(self, hidden: Tensor) -> Tensor:
         """Map stack tops [M, H] to [M, 2]: SHIFT, then REDUCE."""

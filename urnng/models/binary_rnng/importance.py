@@ -1,5 +1,7 @@
 """Scores any number of sampled trees in bounded memory."""
 
+from functools import cache
+
 import numpy as np
 import torch
 
@@ -34,3 +36,22 @@ def score_trees(generator: Generator, batch: Batch, trees: BinaryTrees) -> Array
             score_trees(generator, batch, BinaryTrees(reduces[:, columns], trees.lengths))
         )
     return np.concatenate(halves, axis=2)[:, :, np.argsort(order)]
+
+
+@cache
+def _all_trees(length: int) -> Array:
+    """The REDUCE counts [trees, N] of every binary tree."""
+    partial: list[tuple[int, ...]] = [()]
+    for position in range(length - 1):
+        partial = [(*tree, count) for tree in partial for count in range(position - sum(tree) + 1)]
+    return np.array([(*tree, length - 1 - sum(tree)) for tree in partial], np.int32)
+
+
+def sum_trees(generator: Generator, batch: Batch) -> Array:
+    """[B]: log p(words, end), summed over every tree."""
+    totals = np.empty(len(batch))
+    for row, length in enumerate(batch.lengths.tolist()):
+        one = batch.select([row])
+        joint = score_trees(generator, one, BinaryTrees(_all_trees(length)[None], one.lengths))
+        totals[row] = np.logaddexp.reduce(joint[0, 0] + joint[1, 0])
+    return totals

@@ -1,17 +1,33 @@
 """The inference network q(z | x): span scores from a BiLSTM."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from urnng.batches import Batch
 from urnng.compute.dropout import Dropout
-from urnng.compute.products import lstm_precision, project
-from urnng.compute.softmax import look_up
+from urnng.compute.products import Linear, lstm_precision, project
 from urnng.compute.span_mlp import span_scores
+from urnng.models.binary_rnng.words import Words
+from urnng.pretrained import Encoder
 
 
-class SpanScorer(nn.Module):
+class SpanEncoder(nn.Module, ABC):
+    """The part of q that has weights. The distribution over trees is built on its scores."""
+
+    @abstractmethod
+    def forward(self, batch: Batch, words: Words) -> Tensor:
+        """Map a batch to scores [B, N+1, N+1]; entry (i, j) covers words[i:j].
+
+        `words` is the generator's table, which q may share.
+        """
+
+
+class SpanScorer(SpanEncoder):
+    """The paper's: a BiLSTM over word and position embeddings, then an MLP for each span."""
+
     def __init__(
         self, width: int, q_width: int, positions: int, boundaries: tuple[int, int], dropout: float
     ) -> None:
@@ -27,8 +43,11 @@ class SpanScorer(nn.Module):
         self.output = nn.Linear(2 * q_width, 1)
         self.dropout = Dropout(dropout)
 
-    def forward(self, batch: Batch, table: Tensor) -> Tensor:
-        """Map words [B, N] to scores [B, N+1, N+1]; entry (i, j) covers words[i:j]."""
+    def embed(self, batch: Batch, ids: Tensor, words: Words) -> Tensor:
+        """Map the ids [B, N+2] of the words and the two boundary symbols to [B, N+2, H]."""
+        return self.dropout(words(ids))
+
+    def forward(self, batch: Batch, words: Words) -> Tensor:
         framed = batch.framed(*self.boundaries)
         columns = np.broadcast_to(np.arange(framed.shape[1]), framed.shape)
         mirrored = np.where(batch.within(2), batch.lengths[:, None] + 1 - columns, columns)
@@ -41,7 +60,7 @@ class SpanScorer(nn.Module):
         def reverse(rows: Tensor) -> Tensor:
             return rows.flatten(0, 1).index_select(0, mirror).view(rows.shape)
 
-        inputs = self.dropout(look_up(table, ids)) + self.dropout(self.positions(positions))
+        inputs = self.embed(batch, ids, words) + self.dropout(self.positions(positions))
         with lstm_precision():
             f, b = self.rightward(inputs)[0], reverse(self.leftward(reverse(inputs))[0])
         # The first layer is linear in [f[j+1] - f[i+1]; b[i] - b[j]], so it is applied to the N+1
@@ -52,3 +71,25 @@ class SpanScorer(nn.Module):
         gain, shift = weight * self.norm.weight, weight * self.norm.bias
         rate = self.dropout.p if self.training else 0.0
         return span_scores(u, self.hidden_bias, gain, shift, batch.lengths, rate) + self.output.bias
+
+
+class PretrainedSpanScorer(SpanScorer):
+    """The same, with a frozen encoder's vector for each word projected and added to its input."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        width: int,
+        q_width: int,
+        positions: int,
+        boundaries: tuple[int, int],
+        dropout: float,
+    ) -> None:
+        super().__init__(width, q_width, positions, boundaries, dropout)
+        self.encoder = encoder
+        self.projection = Linear(encoder.width, width)
+
+    def embed(self, batch: Batch, ids: Tensor, words: Words) -> Tensor:
+        vectors = batch.upload(self.encoder.vectors(batch))[0].to(self.hidden_bias.dtype)
+        normal = nn.functional.layer_norm(vectors, vectors.shape[-1:])
+        return super().embed(batch, ids, words) + self.projection(self.dropout(normal))

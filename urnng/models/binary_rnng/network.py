@@ -21,13 +21,16 @@ from urnng.models.abilities import (
     Sampling,
     Scores,
     ScoresWords,
+    SumsTrees,
 )
 from urnng.models.binary_rnng import ancestral, search
 from urnng.models.binary_rnng.forest import plan
 from urnng.models.binary_rnng.generator import Generator, JointScore
-from urnng.models.binary_rnng.importance import score_trees
-from urnng.models.binary_rnng.inference import SpanScorer
+from urnng.models.binary_rnng.importance import score_trees, sum_trees
+from urnng.models.binary_rnng.inference import PretrainedSpanScorer, SpanEncoder, SpanScorer
+from urnng.models.binary_rnng.words import Words
 from urnng.models.network import Network, TrainingText
+from urnng.pretrained import Encoder, open_encoder
 from urnng.text.vocabulary import END, START
 from urnng.trees.tree import unlabelled
 
@@ -36,11 +39,14 @@ KL_SAMPLES, PRIOR_SAMPLES = 10, 2
 
 
 class BinaryRNNG(
-    Network, Parses, Scores, HasLatentTrees, ScoresWords, Generates, family="binary_rnng"
+    Network, Parses, Scores, SumsTrees, HasLatentTrees, ScoresWords, Generates, family="binary_rnng"
 ):
     """One network for the URNNG and the supervised RNNG, which differ only in their training.
 
-    `positions` is the size of q's position table; later positions use its last row.
+    `positions` is the size of q's position table; later positions use its last row. `q_encoder`
+    names a pretrained encoder for q to read, which is frozen and is not among the weights.
+
+    It is built from three parts. To replace one, override its `build_` method in a new family.
     """
 
     decoders = ("cky", "mbr", "rerank")
@@ -57,6 +63,8 @@ class BinaryRNNG(
         q_end_id: Whole = END,
         init_range: Positive = 0.1,
         q: Literal["crf", "transition"] = "crf",
+        q_encoder: str | None = None,
+        q_encoder_revision: str | None = None,
     ) -> None:
         super().__init__(
             width=width,
@@ -69,16 +77,41 @@ class BinaryRNNG(
             init_range=init_range,
             q=q,
         )
-        self.generator = Generator(vocabulary_size, width, layers, dropout)
-        self.q = SpanScorer(width, q_width, positions, (q_start_id, q_end_id), dropout)
+        self.encoder: Encoder | None = None
+        if q_encoder is not None:
+            self.encoder = open_encoder(q_encoder, q_encoder_revision)
+            self.config |= {
+                "q_encoder": self.encoder.name,
+                "q_encoder_revision": self.encoder.revision,
+            }
+        self.generator = self.build_generator(self.build_words(vocabulary_size))
+        self.q = self.build_span_encoder()
         self.initialise_uniformly(init_range)
+
+    def build_words(self, vocabulary_size: int) -> Words:
+        return Words(vocabulary_size, self.config["width"])
+
+    def build_generator(self, words: Words) -> Generator:
+        return Generator(words, self.config["layers"], self.config["dropout"])
+
+    def build_span_encoder(self) -> SpanEncoder:
+        config = self.config
+        sizes = {name: config[name] for name in ("width", "q_width", "positions", "dropout")}
+        sizes["boundaries"] = config["q_start_id"], config["q_end_id"]
+        if self.encoder is None:
+            return SpanScorer(**sizes)
+        return PretrainedSpanScorer(self.encoder, **sizes)
+
+    @property
+    def reads_words(self) -> bool:
+        return self.encoder is not None
 
     @classmethod
     def for_text(cls, text: TrainingText, **settings: Any) -> Self:
         return super().for_text(text, **{"positions": int(text.lengths.max()) + 2} | settings)
 
     def posterior(self, batch: Batch, temperature: float = 1.0) -> TreeCRF | Transitions:
-        scores = self.q(batch, self.generator.embedding.weight)
+        scores = self.q(batch, self.generator.embedding)
         scores = scores if temperature == 1 else scores / temperature
         if self.config["q"] == "transition":
             return Transitions(scores, batch.lengths, Sampling().seeds(batch, "estimates"))
@@ -120,6 +153,9 @@ class BinaryRNNG(
         return LogProbabilities.from_weights(
             joint[0] + joint[1] - log_q, joint[2] + joint[3] - log_q
         )
+
+    def sum_trees(self, batch: Batch) -> Array:
+        return sum_trees(self.generator, batch)
 
     def diagnose(self, batch: Batch, sampling: Sampling, prior: bool) -> dict[str, Array]:
         posterior = self.posterior(batch)

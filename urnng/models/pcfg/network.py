@@ -1,24 +1,30 @@
 """The PCFG family."""
 
+import math
+import os
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from urnng.arguments import Count, Whole
 from urnng.batches import Batch
-from urnng.compute.jit import host
+from urnng.compute.jit import Array, host
 from urnng.crf import TreeCRF
 from urnng.errors import InputError
-from urnng.models.abilities import LogProbabilities, Parse, Parses, Sampling, Scores
+from urnng.models.abilities import LogProbabilities, Parse, Parses, Sampling, Scores, TaggedParse
 from urnng.models.network import Network
 from urnng.models.pcfg.grammars import LowRank, Neural, Simple, Softmax
-from urnng.models.pcfg.inside import Rules, inside, span_marginals
+from urnng.models.pcfg.inside import Rules, SplitRules, inside, span_marginals
+from urnng.models.pcfg.viterbi import Table, viterbi
 from urnng.trees.tree import unlabelled
 
 CHART_BUDGET = 2**24  # numbers in the tables of the sentences that are evaluated at once
+TRAINING_BYTES = 2**30  # of a batch's charts, above which its sentences go one at a time
+SENTENCE_GB = 4.0  # of one sentence's charts, unless URNNG_CHART_GB gives another limit
 
 
 class Encoder(nn.Module):
@@ -38,10 +44,25 @@ class Encoder(nn.Module):
         return self.output(states.amax(1)).chunk(2, dim=1)
 
 
+def _one_at_a_time(rules: Rules, emissions: Tensor, lengths: Array, bias: Tensor | None) -> Tensor:
+    """`inside`, keeping no chart: the backward pass makes each sentence's again."""
+
+    def one(words: Tensor, extra: Tensor | None, *tables: Tensor) -> Tensor:
+        return inside(type(rules)(*tables), words, np.array([len(words)]), extra)[0]
+
+    log_p = []
+    for row, length in enumerate(lengths.tolist()):
+        own, size = slice(row, row + 1), length + 1
+        tables = (table[own] if len(table) > 1 else table for table in rules)
+        extra = None if bias is None else bias[own, :size, :size]
+        log_p.append(checkpoint(one, emissions[:length, own], extra, *tables, use_reentrant=True))
+    return torch.cat(log_p)
+
+
 class PCFG(Network, Parses, Scores, family="pcfg"):
     """`rank` is the low-rank grammar's. With `latent` above 0 the neural grammar is compound."""
 
-    decoders = ("mbr",)
+    decoders = ("mbr", "viterbi")
     retunable = ()
 
     def __init__(
@@ -88,6 +109,24 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
         emissions = table.gather(2, ids[:, None].expand(-1, table.shape[1], -1))
         return self.rules(z), emissions.permute(2, 0, 1).contiguous()
 
+    @torch.no_grad()
+    def emissions(self) -> Tensor:
+        """log p(word | preterminal) [T, V]; in a compound grammar, at the prior's mean."""
+        return self.words(self.words.symbols.new_zeros(1, self.config["latent"]))[0]
+
+    def table(self, z: Tensor | None = None) -> Table:
+        """The rules of one z [1, latent], or else of the prior's mean.
+
+        A low-rank grammar's nonterminals are here its states, as they are in its charts.
+        """
+        rules = self.rules(
+            self.words.symbols.new_zeros(1, self.config["latent"]) if z is None else z
+        )
+        root, children = (host(p[0].clamp(min=1e-37).log().cpu()) for p in rules)
+        if isinstance(rules, SplitRules):
+            return Table(root, children.reshape(2, -1, len(root)), independent=True)
+        return Table(root, children, independent=False)
+
     def lower_bound(self, batch: Batch, bias: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """log p(x) [B]; in a compound grammar, log p(x | z) for one draw of z, and z's KL."""
         # A chart's values span too many orders of magnitude for 16 bits.
@@ -97,7 +136,26 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
                 mean, log_variance = self.encoder(batch)
                 z = mean + (log_variance / 2).exp() * torch.randn_like(mean)
                 kl = (mean.square() + log_variance.exp() - 1 - log_variance).sum(1) / 2
-            return inside(*self.grammar(batch, z), batch.lengths, bias)[0], kl
+            rules, emissions = self.grammar(batch, z)
+            if len(batch) * batch.ids.shape[1] ** 2 * self._cell_bytes <= TRAINING_BYTES:
+                return inside(rules, emissions, batch.lengths, bias)[0], kl
+            return _one_at_a_time(rules, emissions, batch.lengths, bias), kl
+
+    def check_length(self, words: int, place: str) -> None:
+        limit = float(os.environ.get("URNNG_CHART_GB") or SENTENCE_GB)
+        if words > (most := math.isqrt(int(limit * 2**30 / self._cell_bytes))):
+            raise InputError(
+                f"{place}: this sentence has {words:,} words, and this grammar's charts hold "
+                f"{most:,} in {limit:g} GB. Split or remove it (in training, data.max_length drops "
+                "training sentences), or allow more memory with the variable URNNG_CHART_GB."
+            )
+
+    @property
+    def _cell_bytes(self) -> int:
+        """About what training takes for a sentence, divided by the square of its length."""
+        config = self.config
+        count = config["rank" if config["grammar"] == "low_rank" else "nonterminals"]
+        return 24 * count + 5 * count**2 * (config["grammar"] == "neural")
 
     def score(self, batch: Batch, sampling: Sampling) -> LogProbabilities:
         weights = np.concatenate([host(self._log_weights(p, sampling)) for p in self._parts(batch)])
@@ -109,11 +167,24 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
         parses = []
         for part in self._parts(batch):
             z = None if self.encoder is None else self.encoder(part)[0]
+            if decoder == "viterbi":
+                parses += self._viterbi(part, z, marginals)
+                continue
             chances = span_marginals(*self.grammar(part, z), part.lengths).clamp(0, 1)
             trees = TreeCRF(chances, part.lengths).argmax().spans()
             for spans, length, chart in zip(trees, part.lengths, host(chances), strict=True):
                 parses.append(Parse(unlabelled(spans, int(length)), chart if marginals else None))
         return parses
+
+    def _viterbi(self, batch: Batch, z: Tensor | None, marginals: bool) -> Iterator[Parse]:
+        rules, emissions = self.grammar(batch, z)
+        chances = span_marginals(rules, emissions, batch.lengths).clamp(0, 1) if marginals else None
+        shared = self.table() if z is None else None
+        for row, length in enumerate(batch.lengths.tolist()):
+            table = shared or self.table(None if z is None else z[row : row + 1])
+            phrases, tags = viterbi(table, host(emissions[:length, row].cpu()))
+            chart = None if chances is None else host(chances[row].cpu())
+            yield TaggedParse(phrases or unlabelled([], 1), chart, tags)
 
     def _log_weights(self, batch: Batch, sampling: Sampling) -> Tensor:
         """log(p(x, z) / q(z | x)) [B, K], or with no z just log p(x) [B, 1]."""

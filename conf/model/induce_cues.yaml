@@ -1,0 +1,57 @@
+# @package _global_
+# The pipeline of model=induce, in which more cues than the grammars vote. See experiment=induce.
+defaults:
+  - induce
+
+model:
+  name: induce_cues
+  q_encoder: ${induce.encoder}
+
+induce:
+  direction: auto # read from the text; or head_initial, or head_final
+  punctuation: ${data.keep_punctuation}
+  encoder: null # a pretrained encoder: a folder, or a name on Hugging Face
+  gold: null # a file of gold trees, whole or partial; train: the training split's own
+  gold_count: null # draw this many of them, by the seed
+  grammars_from: null # a run with the same data and seed, whose grammars this one copies
+  grammars: 2
+  grammar:
+    model:
+      nonterminals: 20
+      preterminals: 40
+      width: 128
+    data:
+      keep_punctuation: false
+    trainer:
+      limit_train_batches: 1100 # so that a large corpus takes no longer
+  # Chosen on the dev splits of GUM, CRAFT and Keyaki together. 0 turns a cue off.
+  weights:
+    words: # with induce.punctuation=false, or for a text that has hardly any
+      grammar: 5.5
+      attention: 9.0
+      last_word: 3.5
+      first_word: 0.4
+      next_word: 0.8
+      complement: 2.3
+      break: 1.6
+      cohesion: 2.5
+      chunk: 0.1
+      brevity: 3.0
+    punctuation:
+      grammar: 7.0
+      attention: 9.0
+      last_word: 1.4
+      first_word: 0.3
+      next_word: 1.0
+      complement: 0.3
+      break: 0.7
+      cohesion: 1.1
+      chunk: 0.4
+      brevity: 2.6
+      pause_last_word: 2.7
+      pause_next_word: -1.3
+      pause_complement: 2.2
+      pause_connective: 2.6
+      stretch: 3.8
+      hyphen: 14.0
+      pairs: 9.0

@@ -1,0 +1,31 @@
+"""Fetches a public corpus's files into the cache, checking each against its recorded checksum."""
+
+from pathlib import Path
+
+import pooch
+from tqdm import tqdm
+
+from datamodules.corpora.layout import cache_root
+from urnng.errors import InputError
+
+
+def fetch(name: str, repository: str, commit: str, checksums: Path, url: str | None) -> Path:
+    """Return the corpus's folder. With every file in place, no connection is made.
+
+    `repository` is OWNER/NAME on GitHub, and `url` is a mirror to use in its place.
+    """
+    folder = cache_root() / f"{name.lower()}-{commit[:8]}"
+    url = url or f"https://raw.githubusercontent.com/{repository}/{commit}"
+    store = pooch.create(folder, url.rstrip("/") + "/")
+    store.load_registry(checksums)
+    pooch.get_logger().setLevel("WARNING")
+    for file in tqdm(store.registry, desc=f"fetching {name}", unit=" files", delay=0.5):
+        try:
+            store.fetch(file)
+        except (OSError, ValueError) as error:
+            cause = "its checksum is wrong" if "hash" in str(error) else type(error).__name__
+            raise InputError(
+                f"{store.get_url(file)} could not be downloaded ({cause}). Try again, or give a "
+                f"clone of {repository} as data.root=DIR."
+            ) from None
+    return folder

@@ -1,0 +1,46 @@
+"""GUM, English in many genres (Zeldes 2017; its annotation is CC BY 4.0)."""
+
+from pathlib import Path
+
+from datamodules.corpora.download import fetch
+from datamodules.corpora.layout import Layout, Split, existing_root
+from urnng.errors import InputError
+from urnng.text.lines import numbered_lines
+
+COMMIT = "72ce5ac14978a324c2fd18d49484e65292cbe316"
+CHECKSUMS = Path(__file__).with_name("gum_checksums.txt")
+_HEADINGS = {"train": "train", "valid": "dev", "test": "test"}
+_WITHOUT_TEXT = "GUM_reddit_"  # the repository has underscores in place of these documents' words
+
+
+def _documents(path: Path) -> dict[str, list[str]]:
+    """The names that splits.md lists under each heading."""
+    listed: dict[str, list[str]] = {}
+    names: list[str] = []
+    for _, line in numbered_lines(path, "utf-8"):
+        mark, _, name = line.strip().partition(" ")
+        if mark == "##":
+            names = listed.setdefault(name, [])
+        elif mark == "*" and not name.startswith(_WITHOUT_TEXT):
+            names.append(name)
+    return listed
+
+
+def gum(root: str | None = None, url: str | None = None) -> Layout:
+    if root is None:
+        top = fetch("GUM", "amir-zeldes/gum", COMMIT, CHECKSUMS, url)
+    else:
+        top = existing_root(root, "gum")
+        top = top.resolve().parent if top.resolve().name == "const" else top
+
+    def need(name: str) -> Path:
+        if not (top / name).is_file():
+            raise InputError(f"{top}: {name} is missing. Point data.root at the GUM repository.")
+        return top / name
+
+    listed, splits = _documents(need("splits.md")), {}
+    for name, heading in _HEADINGS.items():
+        if not listed.get(heading):
+            raise InputError(f"{top / 'splits.md'}: it lists no document under '## {heading}'.")
+        splits[name] = Split([need(f"const/{d}.ptb") for d in listed[heading]], format="trees")
+    return Layout(splits)

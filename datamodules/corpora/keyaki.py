@@ -1,0 +1,32 @@
+"""The Keyaki Treebank of Japanese (Butler and colleagues; its annotation is CC BY 4.0).
+
+It has no splits of its own. Ours are over the files whose text is free, in code-point order.
+"""
+
+from pathlib import Path
+
+from datamodules.corpora.download import fetch
+from datamodules.corpora.layout import Layout, Split, existing_root
+from urnng.errors import InputError
+
+COMMIT = "0750f5bb4ed8c87662355d803c84a738d438fd5d"
+CHECKSUMS = Path(__file__).with_name("keyaki_checksums.txt")
+
+
+def keyaki(root: str | None = None, url: str | None = None) -> Layout:
+    if root is None:
+        top = fetch("Keyaki", "ajb129/KeyakiTreebank", COMMIT, CHECKSUMS, url)
+    else:
+        top = existing_root(root, "keyaki")
+        top = top.resolve().parent if top.resolve().name == "treebank" else top
+    # A clone has more files than these, and counting them too would move the splits.
+    names = sorted(name for name in CHECKSUMS.read_text().split() if name.endswith(".psd"))
+    for name in names:
+        if not (top / name).is_file():
+            raise InputError(
+                f"{top}: {name} is missing. Point data.root at the KeyakiTreebank repository."
+            )
+    paths = [top / name for name in names]
+    valid, test = paths[4::10], paths[9::10]
+    parts = {"train": [p for p in paths if p not in valid + test], "valid": valid, "test": test}
+    return Layout({name: Split(files, format="trees") for name, files in parts.items()})

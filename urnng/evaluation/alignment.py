@@ -1,0 +1,103 @@
+"""Pairs the sentences of files that should be over the same words."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from urnng.errors import InputError
+from urnng.evaluation.deletion import SPANS_DELETED
+from urnng.text.sentence import Sentence
+from urnng.text.vocabulary import is_punctuation
+from urnng.trees.escapes import plain
+from urnng.trees.subsets import boundaries
+from urnng.trees.tree import Phrase, Tree
+
+_ADVICE = "Give files of the same sentences, in the same order."
+
+
+def _no_partner(sentence: Sentence, number: int, name: str) -> InputError:
+    return InputError(
+        f"{sentence.place}: sentence {number} has no partner, since {name} ends after "
+        f"{number - 1} sentences. {_ADVICE}"
+    )
+
+
+def _differs(first: Sentence, other: Sentence, number: int, *words: str | None) -> InputError:
+    a, b = (repr(word) if word else "no more words" for word in words)
+    return InputError(
+        f"{other.place}: sentence {number} has {b} where {first.place} has {a}. {_ADVICE}"
+    )
+
+
+def aligned(files: Sequence[Iterable[Sentence]], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    """Each sentence as every file has it, refusing files that are not over the same words."""
+    for number, row in enumerate(zip_longest(*files), 1):
+        first = next(sentence for sentence in row if sentence is not None)
+        words = list(map(plain, first.words))
+        for sentence, name in zip(row, names, strict=True):
+            if sentence is None:
+                raise _no_partner(first, number, name)
+            if (others := list(map(plain, sentence.words))) != words:
+                a, b = next((a, b) for a, b in zip_longest(words, others) if a != b)
+                raise _differs(first, sentence, number, a, b)
+        yield row
+
+
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFC", plain(word.upper()).casefold())
+
+
+def _may_be_missing(tree: Tree) -> list[bool]:
+    pairs = zip(tree.words, tree.tags, strict=True)
+    return [is_punctuation(word) or tag in SPANS_DELETED for word, tag in pairs]
+
+
+def _positions(gold: Sentence, optional: list[bool], given: Sentence, number: int) -> list[int]:
+    """Where each of the given words stands in the gold sentence."""
+    wanted, kept = list(map(_folded, given.words)), list[int]()
+    for position, word in enumerate(gold.words):
+        if wanted[len(kept) : len(kept) + 1] == [_folded(word)]:
+            kept.append(position)
+        elif not optional[position]:
+            raise _differs(gold, given, number, word, next(iter(given.words[len(kept) :]), None))
+    if len(kept) < len(wanted):
+        raise _differs(gold, given, number, None, given.words[len(kept)])
+    return kept
+
+
+def over_gold_words(
+    gold: Sequence[Sentence], predicted: Iterable[Sentence], names: Sequence[str]
+) -> tuple[list[Tree], Counter[str]]:
+    """The predicted trees over the gold words, and counts of the words that had to be aligned.
+
+    A prediction may differ in case, and may lack punctuation, which then joins the word before it.
+    """
+    trees, changes, remaining = [], Counter[str](), iter(predicted)
+    given = next(remaining, None)
+    for number, sentence in enumerate(gold, 1):
+        assert sentence.tree is not None
+        words, optional = sentence.words, _may_be_missing(sentence.tree)
+        try:
+            if given is None:
+                raise _no_partner(sentence, number, names[1])
+            kept = _positions(sentence, optional, given, number)
+        except InputError:
+            if not all(optional):
+                raise
+            # A parser that is given no punctuation is never given this sentence.
+            changes["missing_punctuation"] += len(words)
+            trees.append(Tree.from_spans(words, []))
+            continue
+        assert given.tree is not None
+        edges = boundaries(kept, len(words))
+        moved = (Phrase(edges[i], edges[j], label) for i, j, label in given.tree.phrases)
+        trees.append(Tree.untagged(words, moved))
+        changes["missing_punctuation"] += len(words) - len(kept)
+        pairs = zip(kept, given.words, strict=True)
+        changes["other_case"] += sum(plain(words[i]) != plain(word) for i, word in pairs)
+        given = next(remaining, None)
+    if given is not None:
+        raise _no_partner(given, len(gold) + 1, names[0])
+    return trees, +changes

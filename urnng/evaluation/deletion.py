@@ -1,0 +1,33 @@
+"""Which gold tokens `evalb` and `spans` delete as punctuation before they compare trees."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from urnng.text.vocabulary import is_punctuation
+from urnng.trees.tree import Tree
+
+Rule = Literal["tags", "form"]
+EVALB_DELETED = frozenset([",", ":", ".", "``", "''", "PU"])
+SPANS_DELETED = EVALB_DELETED | {"-LRB-", "-RRB-", "HYPH", "NFP", "$", "#"}
+
+
+def deletion_rule(gold: Iterable[Tree | None]) -> Rule:
+    """By tags, unless under half of the punctuation has a tag that the protocols know."""
+    known = [
+        tag in SPANS_DELETED
+        for tree in filter(None, gold)
+        for word, tag in zip(tree.words, tree.tags, strict=True)
+        if is_punctuation(word)
+    ]
+    return "form" if 2 * sum(known) < len(known) else "tags"
+
+
+def kept_positions(tree: Tree, rule: Rule) -> tuple[list[int], list[int]]:
+    """The words that `evalb` keeps, and those that `spans` keeps."""
+    if rule == "form":
+        kept = [i for i, word in enumerate(tree.words) if not is_punctuation(word)]
+        return kept, kept
+    return (
+        [i for i, tag in enumerate(tree.tags) if tag not in EVALB_DELETED],
+        [i for i, tag in enumerate(tree.tags) if tag not in SPANS_DELETED],
+    )

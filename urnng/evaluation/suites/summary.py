@@ -1,0 +1,66 @@
+"""Accuracy and coverage by category, and each suite's overall figure by its published rule."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from urnng.evaluation.suites.items import WHOLE, Item
+from urnng.evaluation.tally import Tally
+
+# What each kind's figure is the mean of, and how many of those the published suite has.
+_RULES = {
+    "marvin_linzen": ("categories", 15),
+    "blimp": ("paradigms", 67),
+    "zorro": ("paradigms", 23),
+    "syntaxgym": ("suites", 31),
+}
+_NOT_IN_TOTAL = {("syntaxgym", name) for name in ("fgd-embed3", "fgd-embed4", "nn-nv-rpl")}
+LEFT_OUT = "Items that are left out count as neither right nor wrong; published figures have none."
+
+
+class Outcome(NamedTuple):
+    item: Item
+    right: bool | None  # None if it was left out
+    log_p: tuple[float, ...] = ()  # of a pair's sentences
+
+
+def _row(tally: Tally) -> dict[str, Any]:
+    return {
+        "accuracy": tally.ratio("right", "scored", 100),
+        "coverage": tally.ratio("scored", "items", 100),
+        "scored": int(tally["scored"]),
+        "items": int(tally["items"]),
+    }
+
+
+def _overall(suite: str, paradigms: dict[str, Tally]) -> dict[str, Any]:
+    counted = [row for name, row in paradigms.items() if (suite, name) not in _NOT_IN_TOTAL]
+    overall = _row(Tally(*counted)) | {"rule": "share of all pairs", "left_out": LEFT_OUT}
+    if suite in _RULES:
+        units, published = _RULES[suite]
+        accuracies = [100 * row["right"] / row["scored"] for row in counted if row["scored"]]
+        overall["accuracy"] = fmean(accuracies) if accuracies else None
+        overall["rule"] = f"mean of {len(accuracies)} {units} (published: {published})"
+        if excluded := [name for name in paradigms if (suite, name) in _NOT_IN_TOTAL]:
+            overall["rule"] += f", without {', '.join(excluded)}"
+    return overall
+
+
+def summarise(outcomes: Iterable[Outcome]) -> dict[str, Any]:
+    """Percentages."""
+    tallies: dict[tuple[str, str], dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
+    paradigms: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
+    for item, right, _ in outcomes:
+        counts = {"items": 1, "scored": right is not None, "right": bool(right)}
+        for part in item.parts:
+            tallies[item.suite, item.category][part].add(counts)
+        if WHOLE in item.parts:
+            paradigms[item.suite][item.paradigm].add(counts)
+    categories = {}
+    for (suite, category), parts in tallies.items():
+        name = f"{suite}/{category}" if category in categories else category
+        categories[name] = {"suite": suite, **_row(parts.pop(WHOLE))}
+        categories[name]["parts"] = {part: _row(tally) for part, tally in parts.items()}
+    overall = {suite: _overall(suite, rows) for suite, rows in paradigms.items()}
+    return {"categories": categories, "overall": overall}

@@ -1,0 +1,1 @@
+"""Trees from plain text: cues that score spans, and their vote."""

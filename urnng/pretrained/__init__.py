@@ -1,0 +1,5 @@
+"""Frozen pretrained encoders, which need the `encoder` extra."""
+
+from urnng.pretrained.encoder import Encoder, open_encoder
+
+__all__ = ["Encoder", "open_encoder"]

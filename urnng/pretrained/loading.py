@@ -1,0 +1,105 @@
+"""Finds a pretrained encoder's files and loads them, without ever running code that they hold."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from urnng.compute.products import matmul
+from urnng.errors import InputError
+
+DEPTH = 7 / 12  # the share of an encoder's layers that are run: the middle ones know most syntax
+_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]
+
+
+class _FastLinear(nn.Linear):
+    def forward(self, rows: Tensor) -> Tensor:
+        product = matmul(rows.flatten(0, -2), self.weight.t()).unflatten(0, rows.shape[:-1])
+        return product if self.bias is None else product.add_(self.bias)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except ImportError as error:
+        raise InputError(
+            f"The encoder {name} needs {error.name or 'transformers'}. Install the extra, with "
+            "pip install '.[encoder]' in urnng's folder."
+        ) from None
+    except Exception as error:  # the hub and each kind of model raise errors of their own
+        reason = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        raise InputError(
+            f"The encoder {name} cannot be loaded ({reason}). Give a folder, or a name on Hugging "
+            "Face, of a BERT-like model with safetensors weights and a fast tokenizer."
+        ) from None
+
+
+def locate(name: str, revision: str | None) -> tuple[Path, str]:
+    """The encoder's folder and its revision: a commit on the hub, or a digest of local weights."""
+    with _explained(name):
+        if not (folder := Path(name).expanduser()).is_dir():
+            from huggingface_hub import snapshot_download
+
+            found = snapshot_download(
+                name, revision=revision, allow_patterns=_FILES, ignore_patterns="*/*"
+            )
+            return Path(found), Path(found).name
+        digest = hashlib.sha256()
+        for path in sorted(folder.glob("*.safetensors")):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    if revision not in (None, digest.hexdigest()[:40]):
+        raise InputError(f"The weights in {name} are not those that this model was trained with.")
+    return folder, digest.hexdigest()[:40]
+
+
+def load_config(name: str, folder: Path) -> Any:
+    """The encoder's own config, cut to the layers that are run."""
+    with _explained(name):
+        from transformers import AutoConfig
+
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        if config.is_encoder_decoder:
+            raise ValueError("it has a decoder too")
+        layers = max(1, round(DEPTH * config.num_hidden_layers))
+        config.num_hidden_layers = layers
+        return config
+
+
+def load_network(name: str, folder: Path, config: Any) -> tuple[Any, Any]:
+    """The tokenizer and the frozen network."""
+    # Building a network draws random numbers, and a run's own draws must not depend on the cache.
+    with _explained(name), torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        from transformers import AutoModel, AutoTokenizer, logging
+
+        logging.disable_progress_bar()
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()  # it would list the layers that are left out
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(
+                folder, trust_remote_code=False, add_prefix_space=True, split_special_tokens=True
+            )
+            network, report = AutoModel.from_pretrained(
+                folder,
+                config=config,
+                trust_remote_code=False,
+                use_safetensors=True,
+                attn_implementation="eager",  # the others do not return attention weights
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
+        finally:
+            logging.set_verbosity(verbosity)
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise ValueError(f"its weights lack {missing[0]}")
+    for module in network.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = _FastLinear
+    return tokenizer, network.eval().requires_grad_(False)

@@ -1,0 +1,70 @@
+"""Keeps an encoder's features on disk, since computing them is most of what an encoder costs."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from urnng.compute.jit import Array
+from urnng.errors import InputError
+
+VERSION = 1  # raise it whenever the same encoder and words would give other features
+Words = tuple[str, ...]
+
+
+class Features(NamedTuple):
+    vectors: Array  # [N, D] in float16
+    head_trees: Array  # [heads, words that are not punctuation], as REDUCE counts
+
+
+def _key(words: Words) -> bytes:
+    return hashlib.blake2b(" ".join(words).encode(), digest_size=16).digest()
+
+
+class Store:
+    """An SQLite file, which several ranks and runs can share. A damaged row counts as missing."""
+
+    def __init__(self, folder: Path, revision: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.path = folder / f"{revision}-{VERSION}.sqlite"
+        with self._opened() as database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS features "
+                "(words BLOB PRIMARY KEY, vectors BLOB, trees BLOB, heads INT, checksum INT)"
+            )
+
+    def get(self, sentences: Sequence[Words]) -> dict[Words, Features]:
+        found = {}
+        with self._opened() as database:
+            for words in sentences:
+                rows = database.execute("SELECT * FROM features WHERE words = ?", [_key(words)])
+                for _, vectors, trees, heads, checksum in rows:
+                    if zlib.crc32(vectors + trees) == checksum:
+                        found[words] = Features(
+                            np.frombuffer(vectors, "<f2").reshape(len(words), -1),
+                            np.frombuffer(trees, "<i2").reshape(heads, -1),
+                        )
+        return found
+
+    def put(self, features: Mapping[Words, Features]) -> None:
+        with self._opened() as database:
+            for words, (vectors, trees) in features.items():
+                blobs = vectors.astype("<f2").tobytes(), trees.astype("<i2").tobytes()
+                row = _key(words), *blobs, len(trees), zlib.crc32(b"".join(blobs))
+                database.execute("REPLACE INTO features VALUES (?, ?, ?, ?, ?)", row)
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, timeout=600)) as database, database:
+                yield database
+        except sqlite3.Error as error:
+            raise InputError(
+                f"{self.path}: this cache cannot be used ({error}). Delete it, or set URNNG_CACHE "
+                "to a folder on a local disk that has room."
+            ) from None

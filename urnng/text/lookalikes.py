@@ -1,0 +1,103 @@
+"""Recognises files that would pass for one sentence a line, but are something else."""
+
+import csv
+import json
+import re
+from collections import Counter
+from itertools import accumulate
+
+from urnng.text.dialects import is_label
+from urnng.text.sentence import split_words
+
+_AS_TEXT = "To read it as it stands, pass --format text (in training, data.format=text)."
+_HEADER = re.compile(r'("?[^\W\d][\w .()/-]*"?|""|)(([,;])"?[^\W\d][\w .()/-]*"?)+[,;]*')
+_TAGGED = re.compile(r".+[/_|][^/_|]{1,12}")
+
+
+def _are_trees(lines: list[str]) -> bool:
+    """Whether most lines lie in brackets that nest and that open and close with a line."""
+    depth = inside = pending = deepest = 0
+    for line in map(str.strip, lines):
+        if depth == 0 and not line.startswith("("):
+            continue
+        depths = list(accumulate(((c == "(") - (c == ")") for c in line), initial=depth))[1:]
+        pending, depth, deepest = pending + 1, depths[-1], max(deepest, *depths)
+        if min(depths[:-1], default=1) <= 0:
+            depth = pending = deepest = 0
+        elif depth == 0:
+            inside, pending, deepest = inside + pending * (deepest > 1), 0, 0
+    return inside > len(lines) / 2
+
+
+def _is_json(line: str) -> bool:
+    try:
+        return line.lstrip().startswith(("{", "[")) and '"' in line and bool(json.loads(line))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _are_columns(lines: list[str]) -> bool:
+    """Whether each line is one word with its tags, as in the CoNLL formats."""
+    rows = [split_words(line) for line in lines if not line.startswith("#")]
+    if len(rows) < 3:
+        return False
+    [(width, count)] = Counter(map(len, rows)).most_common(1)
+    if width < 2 or count < 0.9 * len(rows):
+        return False
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    tags = (
+        all(map(is_label, column)) and sum(map(str.isupper, column)) > count / 2
+        for column in columns[1:]
+    )
+    return any(tags) and any(not is_label(word) for column in columns[:2] for word in column)
+
+
+def _is_table(lines: list[str]) -> bool:
+    """Whether the lines have equally many cells. A title may stand above them."""
+    tabs = Counter(line.strip().count("\t") for line in lines)
+    [(width, count)] = tabs.most_common(1)
+    spaced = any(" " in line.strip() for line in lines)  # else tabs may be all that parts words
+    if width and count >= max(2, 0.75 * len(lines)) and (spaced or count > 4):
+        return True
+    for start, line in enumerate(lines[:3]):
+        if header := _HEADER.fullmatch(line.strip()):
+            try:
+                widths = [len(row) for row in csv.reader(lines[start:], delimiter=header[3])]
+            except csv.Error:
+                return False
+            return widths.count(widths[0]) >= max(2, 0.9 * len(widths))
+    return False
+
+
+def _are_tagged(lines: list[str]) -> bool:
+    words = [word for line in lines for word in split_words(line)]
+    return len(words) > 2 and sum(bool(_TAGGED.fullmatch(w)) for w in words) >= 0.9 * len(words)
+
+
+def why_not_text(lines: list[str], extension: str) -> str | None:
+    """What a file with these first lines, none blank, seems to be instead, and what to do."""
+    if not lines:
+        return None
+    if _are_trees(lines):
+        return (
+            "this file looks like bracketed trees without labels or tags. To read it as trees, "
+            f"pass --format trees (in training, data.format=trees). {_AS_TEXT}"
+        )
+    in_json = sum(map(_is_json, lines)) > len(lines) / 2 or _is_json("".join(lines))
+    if in_json or extension in (".json", ".jsonl", ".ndjson"):
+        return f"this file is JSON, not sentences. Save its sentences one to a line. {_AS_TEXT}"
+    table = extension in (".csv", ".tsv")
+    if extension.startswith(".conll") or (not table and _are_columns(lines)):
+        return (
+            "this file has one word and its tags on each line, as CoNLL files do. Convert it to "
+            f"CoNLL-U, or to one sentence a line. {_AS_TEXT}"
+        )
+    if table or _is_table(lines):
+        return (
+            "this file is a table. Name the column of its sentences with --column (in training, "
+            f"data.column). {_AS_TEXT}"
+        )
+    if _are_tagged(lines):
+        example = split_words(lines[0])[0]
+        return f"its words seem to carry tags, as in {example!r}. Remove the tags. {_AS_TEXT}"
+    return None

@@ -1,0 +1,15 @@
+"""Remembers sentences without keeping their text."""
+
+import hashlib
+from collections.abc import Sequence
+
+from urnng.text.vocabulary import TextOptions
+
+_LOOSE = TextOptions(lowercase=True, keep_punctuation=False, unescape_braces=True)
+GOLD = "seen as gold trees"  # why such sentences are left out of figures
+
+
+def sentence_digest(words: Sequence[str]) -> str:
+    """The same for any copy of a sentence, whatever its case and punctuation."""
+    text = " ".join(filter(None, map(_LOOSE.normalise, words)))
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

@@ -1,0 +1,25 @@
+"""Settings that are fixed when a run first starts, so that it resumes as it began."""
+
+from typing import Any
+
+from urnng.arguments import checked_value
+from urnng.pretrained import open_encoder
+from urnng.records import read_record
+from urnng.text import READER_VERSION
+from urnng_runner.run_folder import RunFolder
+
+
+def pin(settings: dict[str, Any]) -> None:
+    """Add how files are read, and the pretrained encoder's revision."""
+    run, data, model = RunFolder(settings["run_dir"]), settings["data"], settings["model"]
+    held = read_record(run.settings) if run.has_started() else {}
+    version = held["data"].get("reader_version", 1) if held else READER_VERSION
+    data.setdefault("reader_version", version)
+    data.setdefault("unescape_braces", version > 1)
+    if name := checked_value(str | None, model.get("q_encoder"), "model.q_encoder"):
+        earlier = held.get("model", {})
+        revision = earlier.get("q_encoder_revision") if earlier.get("q_encoder") == name else None
+        wanted = checked_value(
+            str | None, model.get("q_encoder_revision") or revision, "model.q_encoder_revision"
+        )
+        model["q_encoder_revision"] = open_encoder(name, wanted).revision
