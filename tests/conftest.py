@@ -95,3 +95,10 @@ def write(tmp_path):
         return path
 
     return file
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from encoders import make
+
+    return make(tmp_path_factory.mktemp("encoder"))

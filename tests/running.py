@@ -35,7 +35,8 @@ def composed(*overrides):
 def merged(run_dir, overrides):
     """The tiny settings under these, where a later key replaces an earlier one."""
     other_data = any(text.startswith(("data=", "experiment=")) for text in overrides)
-    stages = INDUCE if {"model=induce", "experiment=craft_induce"} & {*overrides} else []
+    pipelines = {"model=induce", "experiment=craft_induce", "experiment=induce"}
+    stages = INDUCE if pipelines & {*overrides} and "model=rnnlm" not in overrides else []
     stages = ["model.width=8", "model.nonterminals=3"] if "model=pcfg" in overrides else stages
     everything = [*TINY, *stages, *([] if other_data else SAMPLE), f"run_dir={run_dir}", *overrides]
     return list({text.split("=")[0]: text for text in everything}.values())

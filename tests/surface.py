@@ -1,9 +1,11 @@
-"""Lists every name that users may rely on: `python tests/surface.py > tests/surface.txt`."""
+"""Lists every name that users may rely on. Run it to add new ones to surface.txt."""
 
+import ast
 import contextlib
 import inspect
 import io
 import json
+import pkgutil
 import tempfile
 from pathlib import Path
 
@@ -11,29 +13,27 @@ from omegaconf import OmegaConf
 from running import ROOT, composed, fit
 
 import urnng
-from lightning_modules import base
 from lightning_modules.panels import CURVES, MARGINALS, TREES
+from urnng import models
 from urnng.cli.main import build_parser, main
-from urnng.crf import BinaryTrees
-from urnng.model import Generated, Model, Score, Surprisal
-from urnng.models import abilities
-from urnng.models.left_to_right import LeftToRight
-from urnng.models.network import FAMILIES, Network
+from urnng.model import Generated, Score, Surprisal
+from urnng.models.network import FAMILIES
 from urnng.records import flattened
-from urnng.trees.tree import Phrase, Tree
+from urnng.trees.tree import Phrase
 
+# By the names that they were released under, so that an alias keeps a line true.
 MEMBERS = {
-    Model: "parse score surprisal generate span_probabilities",
-    Tree: "words tags phrases spans probabilities draw to_svg to_nltk",
-    urnng.TreeCRF: "__init__ log_partition entropy marginals sample argmax mbr log_prob",
-    BinaryTrees: "spans actions",
-    Network: "__init__ for_text",
-    LeftToRight: "log_p_words next_logits",
-    abilities.Parses: "parse",
-    abilities.Scores: "score",
-    abilities.ScoresWords: "word_log_probabilities",
-    abilities.Generates: "draw",
-    base.Training: "__init__ loss",
+    "urnng.model:Model": "save parse score surprisal generate span_probabilities",
+    "urnng.trees.tree:Tree": "words tags phrases spans probabilities draw to_svg to_nltk",
+    "urnng:TreeCRF": "__init__ log_partition entropy marginals sample argmax mbr log_prob",
+    "urnng.crf:BinaryTrees": "spans actions",
+    "urnng.models.network:Network": "__init__ for_text",
+    "urnng.models.left_to_right:LeftToRight": "log_p_words next_logits",
+    "urnng.models.abilities:Parses": "parse",
+    "urnng.models.abilities:Scores": "score",
+    "urnng.models.abilities:ScoresWords": "word_log_probabilities",
+    "urnng.models.abilities:Generates": "draw",
+    "lightning_modules.base:Training": "__init__ loss",
 }
 RUNS = [(), ("model=labelled_rnng",), ("model=rnnlm", "model.bptt=5")]
 
@@ -70,14 +70,16 @@ def _signature(function):
 def python():
     yield from (f"python urnng.{name}" for name in urnng.__all__)
     yield f"python urnng.load{_signature(urnng.load)}"
-    for kind, names in MEMBERS.items():
+    for path, names in MEMBERS.items():
+        kind, title = pkgutil.resolve_name(path), path.split(":")[1]
         for name in names.split():
             member = getattr(kind, "__dataclass_fields__", {}).get(name) or getattr(kind, name)
-            yield f"python {kind.__name__}.{name}{_signature(member) if callable(member) else ''}"
+            yield f"python {title}.{name}{_signature(member) if callable(member) else ''}"
     for kind in (Score, Surprisal, Generated, Phrase):
         yield f"python {kind.__name__}{kind._fields}"
     for name, family in FAMILIES.items():
-        yield f"family {name} {family.__name__}"
+        aliases = [alias for alias, value in vars(models).items() if value is family]
+        yield from (f"family {name} {alias}" for alias in aliases or [family.__name__])
         yield from (f"family {name} decoder {d}" for d in getattr(family, "decoders", []))
 
 
@@ -109,10 +111,44 @@ def surface(runs):
     return {*commands(), *settings(), *python(), *figures(runs)}
 
 
+def _arguments(line):
+    """Each argument's name and default: those that can go by position, then the others."""
+    parsed = ast.parse(f"def f{line[line.index('(') :]}: pass").body[0].args
+    defaults = [None] * (len(parsed.args) - len(parsed.defaults)) + parsed.defaults
+    ordered, named = (
+        [(a.arg, d and ast.unparse(d)) for a, d in zip(*lists, strict=True)]
+        for lists in [(parsed.args, defaults), (parsed.kwonlyargs, parsed.kw_defaults)]
+    )
+    return ordered, named, {kind for kind in ("vararg", "kwarg") if getattr(parsed, kind)}
+
+
+def _extends(new, old):
+    """Whether two lines are one function, which has only gained optional arguments."""
+    is_function = old.startswith("python ") and "(" in old and "('" not in old
+    if not is_function or new.split("(")[0] != old.split("(")[0] or "(" not in new:
+        return False
+    (ordered, named, stars), (was_ordered, was_named, had_stars) = map(_arguments, (new, old))
+    rest = {*ordered[len(was_ordered) :], *named}
+    added = rest - {*was_named}
+    kept = ordered[: len(was_ordered)] == was_ordered and {*was_named} <= rest
+    return kept and had_stars <= stars and all(default for _, default in added)
+
+
+def broken(pinned, current):
+    """The pinned lines that no longer hold."""
+    return {old for old in pinned - current if not any(_extends(new, old) for new in current)}
+
+
+def unpinned(pinned, current):
+    """The lines that are new, other than by an optional argument."""
+    return {new for new in current - pinned if not any(_extends(new, old) for old in pinned)}
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         folders = [Path(folder, str(number)) for number in range(len(RUNS))]
         for run_dir, overrides in zip(folders, RUNS, strict=True):
             fit(run_dir, *overrides)
-        lines = sorted(surface(folders))
-    print("\n".join(lines))
+        path = Path(__file__).with_name("surface.txt")
+        lines = sorted(surface(folders) | {*path.read_text().splitlines()})
+    path.write_text("\n".join(lines) + "\n")

@@ -1,16 +1,23 @@
 """What has been released keeps working."""
 
+import inspect
 import shutil
 
 import pytest
 import torch
-from running import ROOT, fit, read_json
+from omegaconf import OmegaConf
+from running import ROOT, composed, fit, read_json
 from saving import MODELS, RUN, SAVED, answers
-from surface import RUNS, surface
+from surface import RUNS, broken, surface, unpinned
 
 from urnng.errors import InputError
 from urnng.folder import FORMAT_VERSION
+from urnng.model import Model
+from urnng.models import BinaryRNNG
+from urnng.models.binary_rnng.inference import SpanEncoder
 from urnng.models.network import FAMILIES
+from urnng.text.vocabulary import Vocabulary
+from urnng_runner.naming import default_run_dir
 
 VERSIONS = [SAVED / str(version) for version in range(1, FORMAT_VERSION + 1)]
 
@@ -18,8 +25,8 @@ VERSIONS = [SAVED / str(version) for version in range(1, FORMAT_VERSION + 1)]
 def test_the_public_surface_is_as_pinned(trained):
     pinned = set((ROOT / "tests/surface.txt").read_text().splitlines())
     current = surface([trained(*overrides) for overrides in RUNS])
-    assert not pinned - current, "Programs rely on these. Put them back."
-    assert not current - pinned, "These will be promised too. See tests/surface.py."
+    assert not broken(pinned, current), "Programs rely on these. Put them back."
+    assert not unpinned(pinned, current), "These will be promised too. See tests/surface.py."
 
 
 def test_every_family_has_a_saved_model():
@@ -51,3 +58,47 @@ def test_a_newer_checkpoint_is_refused(unfinished):
     torch.save(torch.load(path) | {"format_version": 99}, path)
     with pytest.raises(InputError, match="Upgrade"):
         fit("run", *RUN)
+
+
+@pytest.mark.parametrize(("choice", "name"), read_json(SAVED / "run_names.json").items())
+def test_a_released_command_keeps_its_default_folder(choice, name):
+    settings = OmegaConf.to_container(composed(*choice.split()), resolve=True)
+    del settings["size"]
+    assert default_run_dir(settings).name == name
+
+
+@pytest.mark.parametrize(
+    ("now", "kept"),
+    [
+        (lambda a, b=1, *, c=2: 0, True),
+        (lambda a, b=1, d=0, *, e=0, c=2, **more: 0, True),
+        (lambda a, d=0, b=1, *, c=2: 0, False),
+        (lambda a, b=1, *, c=2, e: 0, False),
+        (lambda a, b=2, *, c=2: 0, False),
+        (lambda a, *, b=1, c=2: 0, False),
+        (lambda a, b=1: 0, False),
+    ],
+)
+def test_a_signature_may_only_gain_optional_arguments(now, kept):
+    pinned, current = {"python f(a, b=1, *, c=2)"}, {f"python f{inspect.signature(now)}"}
+    assert (not broken(pinned, current)) == kept
+
+
+def test_a_released_tuple_keeps_its_fields():
+    assert broken({"python Score('a', 'b')"}, {"python Score('a', 'b', 'c')"})
+
+
+def test_a_part_of_the_rnng_can_be_replaced(monkeypatch):
+    monkeypatch.setattr("urnng.models.network.FAMILIES", {})
+
+    class Leftward(SpanEncoder):
+        def forward(self, batch, words):
+            size = batch.ids.shape[1] + 1
+            return -torch.arange(size * 1.0)[:, None].expand(len(batch), size, size)
+
+    class Own(BinaryRNNG, family="own"):
+        def build_span_encoder(self):
+            return Leftward()
+
+    model = Model(Own(5, width=4, layers=1), Vocabulary(["a"]))
+    assert model.parse("a a a a").spans == [(0, 4), (0, 3), (0, 2)]

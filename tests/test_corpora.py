@@ -236,3 +236,35 @@ def test_the_papers_recipe():
     tuning = composed("experiment=ptb", "model=rnng_urnng")
     assert (tuning.optim.lr, tuning.trainer.max_epochs, tuning.optim.hold_epochs) == (0.1, 10, 6)
     assert (tuning.objective.anneal_epochs, tuning.objective.q_epochs) == (0, None)
+
+
+def test_gum_has_the_documents_that_its_list_names_but_for_reddits(tmp_path, write):
+    names = {
+        "dev": ["GUM_a"],
+        "test": ["GUM_b"],
+        "test2": ["GENTLE_c"],
+        "train": ["GUM_d", "GUM_reddit_e"],
+    }
+    write(
+        "splits.md",
+        "".join(f"## {k}\n\n" + "".join(f"  * {n}\n" for n in v) for k, v in names.items()),
+    )
+    for name in sum(names.values(), []):
+        write(f"const/{name}.ptb", f"(ROOT (NP (NN {name})))")
+    corpus = prepared("gum", tmp_path / "const")
+    assert [words(corpus, split, 0) for split in corpus.counts] == [["GUM_d"], ["GUM_a"], ["GUM_b"]]
+    (tmp_path / "const/GUM_a.ptb").unlink()
+    with pytest.raises(InputError, match=r"GUM_a\.ptb is missing"):
+        prepared("gum", tmp_path)
+
+
+@pytest.mark.parametrize(("name", "files"), [("gum", [177, 30, 30]), ("keyaki", [73, 9, 9])])
+def test_gum_and_keyaki_download_from_a_mirror(public_data, tmp_path, monkeypatch, name, files):
+    monkeypatch.setenv("URNNG_CACHE", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=public_data / "corpora" / name)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        layout = LAYOUTS[name](url=f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert [len(split.files) for split in layout.splits.values()] == files

@@ -28,7 +28,7 @@ def commands(page):
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch, trained, write, cli):
+def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
     """The files that the manual speaks of."""
     monkeypatch.chdir(tmp_path)
     trees = LAYOUTS["sample"](60).splits["valid"].files[0].read_text()
@@ -45,10 +45,12 @@ def desk(tmp_path, monkeypatch, trained, write, cli):
     text = cli("convert", "gold.mrg", "--to", "text")
     for name in ("my.txt", "train.txt", "dev.txt", "test.txt", "book.txt"):
         write(name, text)
+    write("items.csv", "item,text\n" + "".join(f'1,"{line}"\n' for line in text.splitlines()))
     write("blimp/a.jsonl", SENTENCES + '"linguistics_term": "agreement"}')
     releases.ptb(Path("treebank_3"))
     releases.ctb_5(Path("ctb5.1"))
     releases.one_billion(Path("1-billion-word-language-modeling-benchmark-r13output"))
+    shutil.copytree(encoder, "encoder")
     releases.craft(Path("craft"))
     shutil.copytree(ROOT / "results", "results")
 
@@ -60,7 +62,10 @@ def train(overrides):
     run_dir = given.pop("run_dir", f"runs/{len(glob('runs/*'))}")
     sizes = ("size", "model.width", "model.nonterminals", "trainer.max_epochs", "trainer.devices")
     tiny = [f"{key}={value}" for key, value in given.items() if key not in sizes]
-    tiny += ["data.root=craft"] * (config.data.name == "craft")
+    if config.data.name in ("craft", "gum", "keyaki"):  # the last two would need a download too
+        tiny += ["data=craft", "data.root=craft"]
+    tiny += ["induce.encoder=encoder"] * ("induce.encoder" in given)
+    tiny += ["induce.gold_count=2"] * ("induce.gold_count" in given)
     if flags or "sweep" in given:
         launch(run_dir, *flags, *tiny)
     else:
@@ -79,7 +84,7 @@ def run(line, cli, monkeypatch):
             with open("piped") as piped:
                 monkeypatch.setattr(sys, "stdin", piped)
                 printed = cli(*(path for a in arguments for path in sorted(glob(a)) or [a]))
-            assert printed or arguments[0] == "import"
+            assert printed or arguments[0] == "import" or "--output" in arguments
         else:
             assert (program, arguments[0]) == ("python", "train.py")
             train(arguments[1:])

@@ -1,3 +1,4 @@
+import json
 import math
 from itertools import product
 from types import SimpleNamespace
@@ -7,6 +8,7 @@ import pytest
 import torch
 from twins import all_trees, spans_in
 
+import urnng
 from lightning_modules.biases import edge_bias, edge_odds, lean_bias
 from urnng.batches import Batch
 from urnng.models import PCFG
@@ -141,3 +143,66 @@ def test_the_lean_charges_a_tree_for_the_words_of_its_left_children():
         left = sum(max(k for h, k in spans if h == i and k < j) - i for i, j in phrases)
         totals.add(sum(bias[span] for span in phrases) + left)
     assert len(totals) == 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_batch_too_large_for_memory_gives_the_same_values_and_gradients(kind, monkeypatch):
+    network, batch, found = grammar(kind), Batch.of(SENTENCES), []
+    bias = torch.randn(5, 6, 6, dtype=torch.float64)
+    for budget in (2**30, 0):
+        monkeypatch.setattr("urnng.models.pcfg.network.TRAINING_BYTES", budget)
+        torch.manual_seed(0)
+        network.zero_grad()
+        log_p = network.lower_bound(batch, bias)[0]
+        log_p.sum().backward()
+        found.append([log_p, *(p.grad for p in network.parameters())])
+    torch.testing.assert_close(*found)
+
+
+def labelled_trees(children, emissions, i, j):
+    """Every subtree over a span: its probability, its symbol, and its phrases and tags."""
+    count = len(children)
+    if j - i == 1:
+        return [(p, count + t, [], [f"T{t}"]) for t, p in enumerate(np.exp(emissions[i]))]
+    return [
+        (children[a, b, c] * p * q, a, [(i, j, f"N{a}"), *lefts, *rights], first + second)
+        for k in range(i + 1, j)
+        for p, b, lefts, first in labelled_trees(children, emissions, i, k)
+        for q, c, rights, second in labelled_trees(children, emissions, k, j)
+        for a in range(count)
+    ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@torch.no_grad()
+def test_viterbi_finds_the_best_labelled_tree(kind):
+    network, batch = grammar(kind, spread=0.9), Batch.of([[4, 6, 5, 7], [6, 7], [7, 5, 4]])
+    z = None if network.encoder is None else network.encoder(batch)[0]
+    rules, emissions = network.grammar(batch, z)
+    for row, parse in enumerate(network.parse(batch, "viterbi", Sampling(), False)):
+        root, children = (tensor[row % len(tensor)] for tensor in rules)
+        if not isinstance(rules, FullRules):
+            children = torch.einsum("ab,ac->abc", *children.chunk(2))
+        trees = labelled_trees(children.numpy(), emissions[:, row].numpy(), 0, len(parse.tags))
+        chances = {str(tree[2:]): tree[0] * root[tree[1]].item() for tree in trees}
+        found = chances[str((list(map(tuple, parse.phrases)), parse.tags))]
+        assert found == pytest.approx(max(chances.values()), rel=1e-4)
+
+
+def test_the_grammar_command_lists_the_symbols_that_viterbi_uses(trained, cli, write):
+    run = trained("model=pcfg", "data.keep_punctuation=false")
+    listed = json.loads(cli("grammar", run, "--top", 10_000, "--json"))
+    for rules in (
+        listed["root"],
+        *listed["nonterminals"].values(),
+        *listed["preterminals"].values(),
+    ):
+        chances = [rule["probability"] for rule in rules]
+        assert sum(chances) == pytest.approx(1, abs=1e-4)
+        assert chances == sorted(chances, reverse=True)
+    tree, word = urnng.load(run).parse(["the owl sings .", "owl"], decoder="viterbi")
+    assert tree.phrases[0].label in listed["nonterminals"]
+    assert {*tree.tags[:3], *word.tags} <= {*listed["preterminals"]}
+    assert cli("parse", run, write("a", "the owl sings ."), "--decoder", "viterbi") == f"{tree}\n"
+    assert cli("grammar", run).count(" -> ") == 1 + 3 + 60
+    assert "no rules" in cli("grammar", trained(), status=1)

@@ -35,7 +35,12 @@ def test_rows_group_seeds_and_name_what_varied(cli, runs):
         ({"optim.lr": 0.5}, [1]),
         ({}, [1]),
     ]
-    assert report["rows"][0]["figures"]["perplexity"] == {"mean": 12, "sd": pytest.approx(8**0.5)}
+    assert report["rows"][0]["figures"]["perplexity"] == {
+        "mean": 12,
+        "sd": pytest.approx(8**0.5),
+        "best": 10,
+        "chosen": 10,
+    }
     assert sorted(text[:10] for text in report["left_out"].values()) == ["failed: it", "it repeats"]
 
 
@@ -56,3 +61,41 @@ def test_the_three_styles(cli, runs):
     first = next(csv.DictReader(cli("report", runs, "--to", "csv").splitlines()))
     assert (first["data"], first["perplexity"], first["seeds"]) == ("a|b_c", "12.0", "2")
     assert "no test split" in cli("report", runs, "--split", "test", status=1)
+
+
+def test_children_of_parents_that_differ_only_in_seed_are_all_kept(cli, runs):
+    for name in ("a", "b"):
+        path = runs / name / "settings.json"
+        parent = {"seed": 1, "init_from": name, "init_from_recipe": "one"}
+        path.write_text(json.dumps(json.loads(path.read_text()) | parent))
+    report = json.loads(cli("report", runs / "a", runs / "b", "--json"))
+    assert not report["left_out"]
+    assert [row["figures"]["perplexity"]["mean"] for row in report["rows"]] == [12]
+
+
+def test_an_added_key_splits_rows_only_when_it_is_used(cli, runs):
+    for name, value in [("a", False), ("c", True)]:
+        settings = json.loads((runs / name / "settings.json").read_text()) | {"optim": {"lr": 1.0}}
+        settings["data"]["keep_symbols"] = value
+        (runs / name / "settings.json").write_text(json.dumps(settings))
+    rows = json.loads(cli("report", runs / "a", runs / "b", runs / "c", "--json"))["rows"]
+    assert [(r["settings"], r["seeds"]) for r in rows] == [
+        ({}, [1, 2]),
+        ({"data.keep_symbols": True}, [1]),
+    ]
+
+
+def test_what_seeds_say_together(cli, trained):
+    runs = [trained(), trained("seed=2")]
+    [row] = json.loads(cli("report", *runs, "--json"))["rows"]
+    metrics = [json.loads((run / "metrics.json").read_text()) for run in runs]
+    f1s = [m["test"]["f1"]["spans"]["sentence_f1"] for m in metrics]
+    first_is_likelier = (
+        metrics[0]["valid"]["perplexity_with_end"] < metrics[1]["valid"]["perplexity_with_end"]
+    )
+    assert row["figures"]["f1_spans"]["best"] == max(f1s)
+    assert row["figures"]["f1_spans"]["chosen"] == f1s[not first_is_likelier]
+    assert row["f1_spans_interval"]["low"] < sum(f1s) / 2 < row["f1_spans_interval"]["high"]
+    between = json.loads(cli("f1", *(run / "trees/test.mrg" for run in runs), "--json"))
+    assert row["self_f1"] == pytest.approx(between["spans"]["sentence_f1"])
+    assert "self-F1" in cli("report", *runs)

@@ -1,14 +1,19 @@
+import csv
 import json
 import os
 import pickle
 from types import SimpleNamespace
 
 import pytest
+from twins import exact_log_p, tiny_rnng
 
 from urnng import InputError
-from urnng.evaluation.suites import read_suites, score_suites
+from urnng.cli.main import main
+from urnng.evaluation.suites import judge, read_suites, sampled, score_suites, summarise
 from urnng.evaluation.suites.formulas import Formula
-from urnng.model import Surprisal
+from urnng.evaluation.suites.items import Pair
+from urnng.evaluation.suites.summary import Outcome
+from urnng.model import Model, Surprisal
 from urnng.models import LabelledRNNG
 from urnng.models.abilities import Sampling
 from urnng.text.vocabulary import Vocabulary
@@ -122,7 +127,110 @@ def test_what_is_no_formula_is_refused(text):
 
 
 def test_the_published_suites(public_data, trained, cli):
-    result = json.loads(cli("syntax", trained(), public_data / "suites", "--samples", 2, "--json"))
+    result = json.loads(
+        cli("syntax", trained(), public_data / "suites", "--max-items", 9, "--json")
+    )
     suites = [row["suite"] for row in result["categories"].values()]
     assert [suites.count(name) for name in ("marvin_linzen", "blimp", "syntaxgym")] == [15, 4, 5]
-    assert result["overall"]["marvin_linzen"]["items"] == 152_300 + 10_824
+    assert result["overall"]["marvin_linzen"]["items"] == 15 * 9
+    items = read_suites(public_data / "suites/marvin_linzen")
+    assert len({item.name for item in items}) == 152_300 + 10_824
+
+
+def blimp(write, uid, term, right, wrong=0, lost=0):
+    bad = ["owls sings"] * right + ["owls"] * wrong + ["owls run"] * lost
+    rows = (
+        {"sentence_good": "owls sing", "sentence_bad": text, "UID": uid, "linguistics_term": term}
+        for text in bad
+    )
+    return write(f"{uid}.jsonl", "\n".join(map(json.dumps, rows)))
+
+
+def test_blimp_is_the_mean_of_its_paradigms(write, tmp_path):
+    blimp(write, "a", "argument_structure", right=1, wrong=3)
+    blimp(write, "b", "s-selection", right=1, wrong=1, lost=2)
+    blimp(write, "c", "binding", right=1)
+    blimp(write, "d", "binding", right=0, lost=1)
+    result = scored(tmp_path)
+    assert list(result["categories"]) == ["argument_structure", "binding"]
+    overall = result["overall"]["blimp"]
+    assert (overall["accuracy"], overall["coverage"]) == (pytest.approx((25 + 50 + 100) / 3), 70)
+    assert overall["rule"] == "mean of 3 paradigms (published: 67)"
+
+
+def gym(write, name, *formulas, metric="sum"):
+    regions = {"a": "owls owls owls", "b": "sing"}
+    conditions = [
+        {"condition_name": key, "regions": [{"region_number": 1, "content": text}]}
+        for key, text in regions.items()
+    ]
+    suite = {
+        "meta": {"name": name, "metric": metric},
+        "predictions": [{"formula": f"(1;%a%) {sign} (1;%b%)"} for sign in formulas],
+        "items": [{"item_number": 1, "conditions": conditions}],
+    }
+    return write(f"{name}.json", json.dumps(suite))
+
+
+def test_syntaxgym_follows_hu_et_al(write, tmp_path):
+    gym(write, "fgd_hierarchy", ">", "=")
+    gym(write, "mvrr", ">", metric="mean")
+    gym(write, "cleft", "<", metric="mean")
+    for name in ("fgd-embed3", "fgd-embed4", "nn-nv-rpl"):
+        gym(write, name, "<")
+    result = scored(tmp_path)
+    accuracies = [result["categories"][n]["accuracy"] for n in ("fgd_hierarchy", "mvrr", "cleft")]
+    assert accuracies == [100, 0, 100]
+    assert result["overall"]["syntaxgym"]["accuracy"] == pytest.approx(200 / 3)
+
+
+def test_blimps_relatives(inputs, write, tmp_path):
+    pairs = read_suites(inputs / "pairs.jsonl")
+    assert [(p.category, p.sentences[0][2]) for p in pairs] == [
+        ("agreement", "hunt"),
+        ("agreement", "flutters"),
+    ]
+    write("agreement-simple.txt", "the owls sings .\nthe owls sing .\n")
+    write("LICENSE.txt", "Free to use\n")
+    assert scored(tmp_path)["categories"]["agreement"]["parts"]["simple"]["accuracy"] == 100
+    with pytest.raises(InputError, match="not minimal pairs"):
+        read_suites(write("a.txt", "the owls sing .\nno moth hoots at all\n"))
+
+
+def test_items_a_seeded_sample_and_the_warning_of_low_coverage(trained, write, cli, capsys):
+    rows = [{"good_sentence": f"the owl {w}", "bad_sentence": f"owl the {w}"} for w in "abcdefgh"]
+    rows += [{"good_sentence": "the owl", "bad_sentence": "the qqq"}] * 4
+    command = "syntax", trained(), write("a.jsonl", "\n".join(map(json.dumps, rows)))
+    items = list(csv.DictReader(cli(*command, "--items").splitlines(), delimiter="\t"))
+    assert [item["right"] for item in items[8:]] == ["NA"] * 4
+    right = [float(item["log_p_good"]) > float(item["log_p_bad"]) for item in items[:8]]
+    assert (
+        json.loads(cli(*command, "--json"))["overall"]["pairs"]["accuracy"] == 100 * sum(right) / 8
+    )
+    a, b, c = (cli(*command, "--items", "--max-items", 3, "--seed", seed) for seed in (1, 1, 2))
+    assert a == b != c
+    assert len(a.splitlines()) == 4
+    main(list(map(str, command)))
+    assert "coverage of pairs is only 67%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("enumerated", [9, 0])
+def test_pairs_are_compared_by_exact_sums_whatever_the_seed(monkeypatch, enumerated):
+    """With no sentence short enough to enumerate, it is a beam wide enough to lose nothing."""
+    monkeypatch.setattr("urnng.evaluation.suites.pairs.ENUMERATED", enumerated)
+    model = Model(tiny_rnng(), Vocabulary(list("abcdefg")))
+    pairs = [("abcde", "abced"), ("a", "b"), ("gfe", "gf"), ("ccab", "cacb")]
+    items = [Pair("pairs", "c", ("",), tuple(map(tuple, pair)), "c", "") for pair in pairs]
+    for item, right, log_p in judge(model, items, Sampling(1, seed=enumerated), beam=100):
+        ids = (model.vocabulary.encode(words)[0] for words in item.sentences)
+        exact = [exact_log_p(model.network.generator, words) for words in ids]
+        assert log_p == pytest.approx(exact)
+        assert right == (exact[0] > exact[1])
+
+
+def test_the_whole_suites_have_the_published_shape(public_data):
+    items = read_suites(public_data / "whole_suites")
+    result = summarise(Outcome(item, True) for item in sampled(items, 2, seed=0))
+    assert sum(row["suite"] == "blimp" for row in result["categories"].values()) == 12
+    rules = [result["overall"][name]["rule"][:15] for name in ("blimp", "syntaxgym")]
+    assert rules == ["mean of 67 para", "mean of 31 suit"]

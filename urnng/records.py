@@ -67,7 +67,7 @@ def binding(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in flattened(settings).items()
-        if not key.startswith(INCIDENTAL) and value is not unset_value(key, otherwise=...)
+        if not key.startswith(INCIDENTAL) and value != unset_value(key, otherwise=...)
     }
 
 

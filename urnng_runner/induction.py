@@ -4,6 +4,7 @@ Every stage but the vote is an ordinary run, so one that has finished is skipped
 cut off resumes. The last is the run folder itself.
 """
 
+import math
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -35,6 +36,7 @@ from urnng_runner.trainer import accelerator
 _REPLACED, _MERGED = ("model", "objective", "optim"), ("data", "trainer", "evaluation")
 _SEEDS_APART = 1000  # between the grammars of one `seed` and those of the next
 _TREES, _GOLD = "trees.mrg", "gold_sentences.json"  # in the vote's folder
+_SENTENCES_SEEN = 28_000  # by a stage whose epochs are left to the size of the text
 _AT_ONCE = 1000  # sentences voted on
 
 
@@ -46,7 +48,7 @@ def _within(stage: str) -> Iterator[None]:
         raise InputError(f"In the stage whose keys begin induce.{stage}: {error}") from None
 
 
-def _stage(settings: Settings, name: str, folder: Path) -> Settings:
+def _stage(settings: Settings, name: str, folder: Path, sentences: int) -> Settings:
     """The last stage's settings under those of `induce.NAME`."""
     own = checked_value(dict[str, dict[str, Any]], settings["induce"].get(name), f"induce.{name}")
     refuse_unknown(own, [*_REPLACED, *_MERGED], f"induce.{name}.")
@@ -56,6 +58,8 @@ def _stage(settings: Settings, name: str, folder: Path) -> Settings:
     stage |= {key: shared[key] | own.get(key, {}) for key in _MERGED}
     lengths = [section["data"]["max_length"] for section in (settings, stage)]
     stage["data"]["max_length"] = min(filter(None, lengths), default=None)
+    if stage["trainer"]["max_epochs"] is None:  # q needs a number of steps to learn the vote
+        stage["trainer"]["max_epochs"] = min(max(3, math.ceil(_SENTENCES_SEEN / sentences)), 12)
     stage["run_dir"] = str(folder)
     if stage["logger"]:
         group = stage["logger"].get("group") or Path(settings["run_dir"]).name
@@ -129,13 +133,13 @@ def induce(settings: Settings) -> float:
         corpus.leave_unscored(lambda words: sentence_digest(words) in seen, GOLD)
     count, voting, parser = teacher.grammars, RunFolder(run.stages / "vote"), run.stages / "rnng"
     grammars = [run.stages / f"grammar-{number}" for number in range(1, count + 1)]
-    first = [_stage(settings, "grammar", folder) for folder in grammars]
+    first = [_stage(settings, "grammar", folder, len(corpus.lengths)) for folder in grammars]
     for number, stage in enumerate(first, 1):
         stage["seed"] = job.seed * _SEEDS_APART + number
         if lean := stage["objective"].get("lean_weight"):
             stage["objective"] = stage["objective"] | {"lean_weight": teacher.lean * lean}
     settings = settings | ({"uses": teacher.uses} if teacher.uses else {})
-    second = _stage(settings, "rnng", parser)
+    second = _stage(settings, "rnng", parser, len(corpus.lengths))
     revision = {k: v for k, v in settings["model"].items() if k == "q_encoder_revision"}
     second["model"] = second["model"] | revision | {"name": "rnng"}
     # Recorded from where they stand, so that the folder can be moved or spelt another way.

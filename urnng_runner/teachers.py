@@ -121,7 +121,8 @@ class CueTeacher(GrammarTeacher):
         } | ({"gold_fingerprint": digest(list(map(str, pool)))[:16]} if pool else {})
         self.notes = [
             f"Direction: {self.direction}. The text looks {found}: its first words' endings have "
-            f"{first:.1f} bits of entropy, and its last words' {last:.1f}. induce.direction sets it."
+            f"{first:.1f} bits of entropy, and its last words' {last:.1f}. To choose, set "
+            "induce.direction."
         ]
         if len(self.sentences) < _FEW:
             self.notes.append(

@@ -14,9 +14,9 @@ data:
   vocabulary_size: 5000
   max_length: 40
 
-# The pipeline's last stage has 2 epochs. Any other model has as many as its RNNG has in all.
+# The pipeline's last stage has one epoch. Any other model has time to converge.
 trainer:
-  max_epochs: "${if_pipeline:${model.name},2,10}"
+  max_epochs: "${if_pipeline:${model.name},1,10}"
 
 optim:
   hold_epochs: 4

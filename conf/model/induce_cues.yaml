@@ -7,6 +7,9 @@ model:
   name: induce_cues
   q_encoder: ${induce.encoder}
 
+objective:
+  samples: 4
+
 induce:
   direction: auto # read from the text; or head_initial, or head_final
   punctuation: ${data.keep_punctuation}
@@ -24,22 +27,24 @@ induce:
       keep_punctuation: false
     trainer:
       limit_train_batches: 1100 # so that a large corpus takes no longer
+  rnng:
+    trainer:
+      max_epochs: null # null: 3, or up to 12 for a small text
   # Chosen on the dev splits of GUM, CRAFT and Keyaki together. 0 turns a cue off.
   weights:
     words: # with induce.punctuation=false, or for a text that has hardly any
-      grammar: 5.5
-      attention: 9.0
-      last_word: 3.5
-      first_word: 0.4
-      next_word: 0.8
-      complement: 2.3
-      break: 1.6
-      cohesion: 2.5
-      chunk: 0.1
-      brevity: 3.0
+      grammar: 7.0
+      attention: 7.0
+      last_word: 3.2
+      first_word: 0.3
+      next_word: 0.6
+      complement: 2.4
+      break: 1.0
+      cohesion: 2.3
+      brevity: 2.8
     punctuation:
       grammar: 7.0
-      attention: 9.0
+      attention: 7.0
       last_word: 1.4
       first_word: 0.3
       next_word: 1.0

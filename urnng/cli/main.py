@@ -112,7 +112,7 @@ def _punctuation(command: Any) -> None:
         "--punctuation",
         choices=["auto", "tags", "form"],
         default="auto",
-        help="how evalb and spans find it; auto: by PTB's and CTB's tags, if the gold trees use those",
+        help="how evalb and spans find it; auto: by tags, if they are PTB's or CTB's",
     )
 
 

@@ -141,7 +141,7 @@ def _f1_notes(f1: Mapping[str, Any]) -> Iterator[str]:
     )
     aligned = f1.get("aligned", {})
     if missing := aligned.get("missing_punctuation"):
-        yield f"The predictions lack {missing:,} marks, so binary, which counts those, has no figure."
+        yield f"The predictions lack {missing:,} marks, so binary has no figure."
     if cased := aligned.get("other_case"):
         yield f"{cased:,} predicted words differ from the gold ones in case."
     if interval := f1.get("interval"):

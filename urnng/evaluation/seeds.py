@@ -13,7 +13,7 @@ from urnng.text.reader import Reader
 
 
 def self_f1(runs: Sequence[Path], split: str) -> float | None:
-    """The mean `spans` sentence F1 of each run's trees against each other's, if all saved theirs."""
+    """The mean `spans` sentence F1 of each run's trees against each other's, if all have some."""
     paths = [trees_path(run, split) for run in runs]
     if len(runs) < 2 or not all(path.exists() for path in paths):
         return None

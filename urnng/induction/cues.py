@@ -23,7 +23,7 @@ class SentenceCue(Cue):
 
     @abstractmethod
     def chart(self, view: View) -> Array:
-        """Scores that broadcast to [N+1, N+1]: a span's start is its row, and its end its column."""
+        """Scores that broadcast to [N+1, N+1]: a row for each start, a column for each end."""
 
     def charts(self, views: Sequence[View]) -> list[Array]:
         return [np.broadcast_to(self.chart(view), (len(view) + 1,) * 2) for view in views]
@@ -108,7 +108,7 @@ class Cohesion(SentenceCue):
 
 
 class Chunk(SentenceCue):
-    """A step from a rare word to a common one starts a new phrase, so a span pays for holding one."""
+    """A step from a rare word to a common one starts a new phrase: a span pays for holding one."""
 
     def __init__(self, counts: Counts) -> None:
         self.counts = counts

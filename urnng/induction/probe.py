@@ -112,7 +112,7 @@ class TaughtVote(Vote):
             inputs.append((torch.tensor(gaps, dtype=torch.float32), torch.from_numpy(cues)))
         return inputs
 
-    def _trained(self, examples: list[tuple[Tensor, ...]]) -> _Probe:
+    def _trained(self, examples: Sequence[tuple[Tensor, ...]]) -> _Probe:
         probe = _Probe(examples[0][0].shape[1], self.weights)
         steps = min(max(EPOCHS * len(examples) // BATCH, MIN_STEPS), MAX_STEPS)
         optimiser = torch.optim.AdamW(probe.parameters(), RATE, weight_decay=0.1, fused=True)

@@ -91,6 +91,7 @@ def load_network(name: str, folder: Path, config: Any) -> tuple[Any, Any]:
                 config=config,
                 trust_remote_code=False,
                 use_safetensors=True,
+                use_kernels=False,  # they would be code from the hub
                 attn_implementation="eager",  # the others do not return attention weights
                 dtype=torch.float32,
                 output_loading_info=True,

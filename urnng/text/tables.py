@@ -64,8 +64,9 @@ def _locate(head: list[Line], name: str, column: str) -> tuple[str, int, int, in
     names = _names(first, delimiter)
     if not (column.isdecimal() and 1 <= int(column) <= len(names)):
         raise InputError(
-            f"{name}:{first[0]}: there is no column {column}; this row has {', '.join(names)[:200]}. "
-            "Give a name from the header or, if there is no header, a number from 1."
+            f"{name}:{first[0]}: there is no column {column}; this row has "
+            f"{', '.join(names)[:200]}. Give a name from the header or, if there is no header, a "
+            "number from 1."
         )
     return delimiter, 0, int(column) - 1, len(names)
 

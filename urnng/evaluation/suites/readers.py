@@ -147,7 +147,7 @@ def read_suites(path: Path, knows: Knows | None = None) -> list[Item]:
             raise _unreadable(str(file), error) from None
     if not items:
         raise InputError(
-            f"{path}: there is no suite here. Give .pickle (Marvin and Linzen), .jsonl (BLiMP and its "
-            "relatives), .json (SyntaxGym) or CATEGORY-PARADIGM.txt (Zorro) files."
+            f"{path}: there is no suite here. Give .pickle (Marvin and Linzen), .jsonl (BLiMP "
+            "and its relatives), .json (SyntaxGym) or CATEGORY-PARADIGM.txt (Zorro) files."
         )
     return items

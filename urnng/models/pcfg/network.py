@@ -164,7 +164,7 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
         return LogProbabilities.from_weights(weights.astype(np.float64), None)
 
     def parse(self, batch: Batch, decoder: str, sampling: Sampling, marginals: bool) -> list[Parse]:
-        parses = []
+        parses: list[Parse] = []
         for part in self._parts(batch):
             z = None if self.encoder is None else self.encoder(part)[0]
             if decoder == "viterbi":

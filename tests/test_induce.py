@@ -1,0 +1,104 @@
+"""`experiment=induce`, from end to end."""
+
+import json
+
+import pytest
+from running import fit, read_json, weights
+
+import urnng
+from datamodules.corpora import LAYOUTS
+from urnng import InputError
+from urnng.text.reader import Reader
+from urnng.text.vocabulary import is_punctuation
+from urnng.trees.binary import left_branching
+from urnng.trees.tree import Tree
+
+RECIPE = ("experiment=induce", "data.sentences=60")
+
+
+def sample(split):
+    return list(Reader().read(LAYOUTS["sample"](60).splits[split].files[0]))
+
+
+def uses(run):
+    return read_json(run / "metrics.json")["training"]["uses"]
+
+
+def test_gold_trees_cannot_affect_an_unsupervised_run(tmp_path, write, trained, encoder):
+    keys, files = [f"induce.encoder={encoder}"], []
+    for split in ("train", "valid"):
+        others = [Tree.from_spans(s.words, left_branching(len(s.words))) for s in sample(split)]
+        files.append(f"data.{split}={write(f'{split}.mrg', chr(10).join(map(str, others)))}")
+    fit(tmp_path / "run", "experiment=induce", "data=files", *files, *keys)
+    assert weights(tmp_path / "run") == weights(trained(*RECIPE, *keys))
+    assert uses(tmp_path / "run") == {
+        "direction": "head_initial",
+        "punctuation": True,
+        "encoder": str(encoder),
+        "gold_trees": 0,
+        "unsupervised": True,
+    }
+    assert urnng.load(tmp_path / "run").network.encoder.name == str(encoder)
+
+
+def test_with_words_alone_no_stage_sees_punctuation(tmp_path, write, trained, encoder):
+    keys = ["induce.punctuation=false", f"induce.encoder={encoder}", "induce.grammars=0"]
+    files = []
+    for split in ("train", "valid"):
+        lines = (" , ".join(w for w in s.words if not is_punctuation(w)) for s in sample(split))
+        files.append(f"data.{split}={write(split, chr(10).join(lines))}")
+    fit(tmp_path / "run", "experiment=induce", "data=files", *files, *keys)
+    assert weights(tmp_path / "run") == weights(trained(*RECIPE, *keys))
+    assert not uses(tmp_path / "run")["punctuation"]
+
+
+def test_gold_sentences_are_recorded_and_never_scored(tmp_path, write, trained, cli):
+    valid, plain = sample("valid"), trained(*RECIPE)
+    gold = write("gold.mrg", f"{valid[0].tree}\n{str(valid[1].tree).upper()}\n")
+    run, keys = tmp_path / "run", [*RECIPE, f"induce.gold={gold}", f"induce.grammars_from={plain}"]
+    metrics = fit(run, *keys)
+    left = sum(s.words not in (valid[0].words, valid[1].words) for s in valid)
+    assert (uses(run)["gold_trees"], uses(run)["unsupervised"]) == (2, False)
+    for stage in ("", "stages/rnng", "stages/vote"):
+        assert read_json(run / stage / "metrics.json")["valid"]["f1"]["sentences"] == left
+    assert metrics["training"]["data"]["valid"]["sentences"] == left
+    assert weights(run / "stages/grammar-2") == weights(plain / "stages/grammar-2")
+    figures = json.loads(cli("evaluate", run, valid[0].source, "--samples", 2, "--json"))
+    assert figures["sentences"] == left
+    assert "gold trees" in cli("report", tmp_path)
+    child = fit(tmp_path / "child", "model=rnng_urnng", f"init_from={run}")
+    assert not child["training"]["uses"]["unsupervised"]
+    assert child["valid"]["sentences"] == left
+    gold.write_text(f"{valid[2].tree}\n{valid[1].tree}\n")
+    with pytest.raises(InputError, match="gold_fingerprint"):
+        fit(run, *keys)
+
+
+def test_the_direction_can_be_set_and_turns_the_grammars_lean(tmp_path, capsys):
+    fit(tmp_path, *RECIPE, "induce.direction=head_final", "induce.grammars=1")
+    said = capsys.readouterr().err
+    assert "Direction: head_final" in said
+    assert "sentences are few" in said
+    assert read_json(tmp_path / "stages/grammar-1/settings.json")["objective"]["lean_weight"] < 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (["induce.gold=train", "induce.gold_count=61"], "too few"),
+        (["induce.gold_count=3"], "needs trees"),
+        (["induce.punctuation=false", "data.keep_punctuation=true"], "hides the marks"),
+        (["+induce.weights.words.gramar=1"], "Did you mean"),
+        (["induce.direction=left"], "head_final"),
+        (["seed=2", "induce.grammars_from={}"], "do not fit"),
+    ],
+)
+def test_mistakes(tmp_path, trained, keys, message):
+    with pytest.raises(InputError, match=message):
+        fit(tmp_path, *RECIPE, *(key.format(trained(*RECIPE)) for key in keys))
+
+
+def test_the_lstm_to_compare_with_reads_the_same_words(trained):
+    lstm, rnng = trained(*RECIPE, "model=rnnlm"), trained(*RECIPE)
+    assert not (lstm / "stages").exists()
+    assert len({read_json(run / "settings.json")["data_fingerprint"] for run in (lstm, rnng)}) == 1
