@@ -40,6 +40,12 @@ def test_other_layouts_of_trees(cli, inputs, name):
     assert {(0, 2), (3, 5), (2, 5)} <= {*first.tree.spans}
 
 
+@pytest.mark.parametrize("name", ["untagged.mrg", "unlabelled.txt"])
+def test_a_word_outside_such_trees_is_refused(inputs, write, name):
+    with pytest.raises(InputError, match="a:3: the word 'stray' stands outside"):
+        list(Reader("trees").read(write("a", (inputs / name).read_text() + "stray\n")))
+
+
 def test_a_right_branching_unlabelled_tree_is_not_one_word(write):
     [sentence] = Reader("trees").read(write("a", "(the (owl (hunts mice)))"))
     assert sentence.tree.spans == [(0, 4), (1, 4), (2, 4)]

@@ -41,15 +41,16 @@ def _is_historical_null(tag: str, word: str) -> bool:
 
 def _with_tags(lines: Iterable[tuple[int, str]], labels: bool) -> Iterator[tuple[int, str]]:
     """Rewrite trees of bare words with (TAG word) leaves and, unless they have them, labels."""
-    opening = False
+    opening, depth = False, 0
     for number, line in lines:
         tokens = []
         for token in TOKEN.findall(line):
             if token == "(" and not labels:
                 tokens.append(f"({PHRASE}")
             else:
-                tokens.append(token if token in "()" or opening else f"({TAG} {token})")
-            opening = labels and token == "("
+                is_word = token not in "()" and not opening and depth > 0  # else it is refused
+                tokens.append(f"({TAG} {token})" if is_word else token)
+            opening, depth = labels and token == "(", depth + (token == "(") - (token == ")")
         yield number, " ".join(tokens)
 
 

@@ -64,7 +64,7 @@ def _json_pairs(path: Path, split: Split) -> Iterator[Item]:
         try:
             row = json.loads(line)
             first = first or row
-            good, bad = next((keys for keys in _PAIR_KEYS if keys[0] in first), _PAIR_KEYS[0])
+            good, bad = next((keys for keys in _PAIR_KEYS if {*keys} & {*first}), _PAIR_KEYS[0])
             sentences = split(row[good]), split(row[bad])
             category = next((str(row[key]) for key in _CATEGORY_KEYS if key in first), path.stem)
             parts = [str(row[key]) for key in _PARADIGM_KEYS if key in first][:1]
