@@ -108,7 +108,11 @@ def test_predictions_without_punctuation(cli, write):
     bare = "(X (X (T the) (T owl)) (X (T cost) (T 5)))\n(X (T the) (X (T owl) (X (T cost) (T 5))))"
     figures = f1(cli, gold, write("p.mrg", bare))
     assert (figures["spans"]["sentence_f1"], figures["binary"]["sentence_f1"]) == (75, None)
-    assert figures["aligned"] == {"missing_punctuation": 9, "other_case": 2}
+    assert figures["aligned"] == {
+        "missing_punctuation": 9,
+        "other_case": 2,
+        "missing_but_kept_by_evalb": 2,
+    }
     for wrong in (bare.replace("(T owl)", "(T cat)"), bare.replace("(T 5)", "(T 5) (T !)")):
         assert "p.mrg:1: sentence 1 has" in cli("f1", gold, write("p.mrg", wrong), status=1)
 

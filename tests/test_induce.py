@@ -102,3 +102,11 @@ def test_the_lstm_to_compare_with_reads_the_same_words(trained):
     lstm, rnng = trained(*RECIPE, "model=rnnlm"), trained(*RECIPE)
     assert not (lstm / "stages").exists()
     assert len({read_json(run / "settings.json")["data_fingerprint"] for run in (lstm, rnng)}) == 1
+
+
+def test_prose_with_a_rare_spelling_of_an_apostrophe(tmp_path, write, cli):
+    text = write("a.txt", "ANN\tThe owl doesn’t sing.\n" * 20 + "BOB\tIt doesn't.\n")
+    keys = "data=files", f"data.train={text}", f"data.valid={text}", "data.format=prose"
+    valid = fit(tmp_path / "run", "experiment=induce", "induce.grammars=0", *keys)["valid"]
+    figures = json.loads(cli("evaluate", tmp_path / "run", text, "--samples", 4, "--json"))
+    assert figures["perplexity"] == pytest.approx(valid["perplexity"])

@@ -56,6 +56,7 @@ def test_a_right_branching_unlabelled_tree_is_not_one_word(write):
     [
         ("a.csv", "sentence\nowls hunt\n", "--column"),
         ("a.txt", "item,text\n1,owls hunt\n2,moths flutter\n", "--column"),
+        ("a.txt", "1,owls hunt,yes\n2,moths flutter,no\n", "--column"),
         ("a.txt", "item;text\n1;owls hunt\n", "--column"),
         ("a.txt", "1\towls hunt\n2\tmoths flutter\n", "--column"),
         ("a.txt", '{"text": "owls hunt"}\n', "JSON"),
@@ -81,6 +82,7 @@ def test_what_is_not_sentences_is_named_and_format_text_wins(cli, write, name, c
         "( a ) owls hunt ( b ( c ) )\n",
         "and/or either/or\nowls hunt\n",
         "[ 1 ]\n{ a }\n",
+        "can I go\nmay I sing\nshall I eat\n",
         "OWLS HUNT\nMOTHS FLUTTER\nBATS FLY\n",
     ],
 )
@@ -104,6 +106,18 @@ def test_a_column_of_a_table(cli, write, delimiter, quoting):
 def test_a_row_with_a_stray_comma_is_refused(cli, write):
     path = write("a.csv", "item,text\n1,owls hunt\n2,yes, they do\n")
     assert "a.csv:3" in cli("convert", path, "--to", "text", "--column", "text", status=1)
+
+
+def test_a_cell_is_not_taken_for_the_header(cli, write):
+    path = write("a.csv", "id,kind,sentence\n1,title,Owls\n2,text,They hunt\n3,text,They sleep\n")
+    assert "no column text" in cli("convert", path, "--to", "text", "--column", "text", status=1)
+
+
+def test_words_are_not_taken_for_labels(write):
+    with pytest.raises(InputError, match="labels or with words"):
+        list(Reader("trees").read(write("a", "(The owl (hunts (at night)) .)")))
+    [sentence] = Reader("trees").read(write("a", "( The owl ( hunts ( at night)) .)"))
+    assert sentence.tree.spans == [(0, 6), (2, 5), (3, 5)]
 
 
 def test_training_on_a_column(tmp_path, inputs):

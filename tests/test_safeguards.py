@@ -49,6 +49,8 @@ def test_a_failed_extension_leaves_the_finished_run_as_it_was(tmp_path, trained,
     for name in ("metrics.json", "settings.json", "model/model.safetensors"):
         assert (run / name).read_bytes() == (trained() / name).read_bytes()
     assert not json.loads(cli("report", run, "--json"))["left_out"]
+    with pytest.raises(InputError, match="max_epochs was 3, not 2"):
+        fit(run, "trainer.max_epochs=2")
     assert fit(run, "trainer.max_epochs=3")["training"]["epochs"] == 3
     assert weights(run) == weights(trained("trainer.max_epochs=3"))
     assert read_json(run / "settings.json")["trainer"]["max_epochs"] == 3

@@ -210,6 +210,8 @@ def test_items_a_seeded_sample_and_the_warning_of_low_coverage(trained, write, c
     a, b, c = (cli(*command, "--items", "--max-items", 3, "--seed", seed) for seed in (1, 1, 2))
     assert a == b != c
     assert len(a.splitlines()) == 4
+    assert main([*map(str, command), "--items", "--output", str(command[2])]) == 1
+    assert "is the input" in capsys.readouterr().err
     main(list(map(str, command)))
     assert "coverage of pairs is only 67%" in capsys.readouterr().err
 

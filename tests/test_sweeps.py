@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import pytest
+from omegaconf import OmegaConf
 from running import ROOT, SAMPLE, TINY, composed, fit, launch, merged, read_json, slow, weights
 
 import train
@@ -108,3 +109,14 @@ def test_the_wheel_sweeps_in_an_empty_folder(tmp_path):
     (sweep,) = empty.glob("runs/*")
     assert [settings["logger"]["group"] for settings in settings_in(sweep)] == [sweep.name] * 2
     assert len({path.name.split("-")[-1] for path in sweep.glob("*/wandb/offline-run-*")}) == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "keys"),
+    [("pcfg", {"optim.lr"}), slow("rnnlm", {"optim.lr", "model.dropout"})],
+)
+def test_optuna_searches_the_keys_that_a_family_has(tmp_path, model, keys):
+    launch(tmp_path, "sweep=optuna", f"model={model}", "hydra.sweeper.n_trials=1")
+    best = OmegaConf.load(tmp_path / "optimization_results.yaml").best_params
+    assert {*best} == keys
+    assert (best["optim.lr"] < 0.05) == (model == "pcfg")

@@ -100,17 +100,25 @@ def _vote(
     write_json(run.metrics, {"valid": figures, "training": {"minutes": minutes}})
 
 
-def _train_grammar(stage: Settings, shared_from: str | None) -> None:
-    """Train a grammar, unless another run has finished one with the same settings and text."""
-    run = RunFolder(stage["run_dir"])
-    copied = shared_from is not None and not run.path.exists()
-    if copied:
-        source = RunFolder(RunFolder(Path(str(shared_from)).expanduser()).stages / run.path.name)
+def _copy_grammar(run: RunFolder, shared_from: str) -> bool:
+    """Say whether this process made the copy. Any other rank waits for it."""
+    source = RunFolder(RunFolder(Path(shared_from).expanduser()).stages / run.path.name)
+    run.path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(run.path.with_name(".copy.lock")):
+        if run.path.exists():
+            return False
         if not source.metrics.exists():
             raise InputError(f"{source.path} is no finished grammar. Check induce.grammars_from.")
         partial = run.path.with_name(f".{run.path.name}.partial")
         shutil.copytree(source.path, partial, dirs_exist_ok=True)
         partial.rename(run.path)
+    return True
+
+
+def _train_grammar(stage: Settings, shared_from: str | None) -> None:
+    """Train a grammar, unless another run has finished one with the same settings and text."""
+    run = RunFolder(stage["run_dir"])
+    copied = shared_from is not None and _copy_grammar(run, shared_from)
     try:
         with _within("grammar"):
             run_job(stage, shown=False)
@@ -153,7 +161,7 @@ def induce(settings: Settings) -> float:
             with failures_recorded(run):
                 for number, stage in enumerate(first, 1):
                     say(f"Stage 1 of 4: grammar {number} of {count}")
-                    _train_grammar(stage, teacher.shared_from if leads else None)
+                    _train_grammar(stage, teacher.shared_from)
                 say("Stage 2 of 4: the vote")
                 voting.path.mkdir(parents=True, exist_ok=True)
                 with FileLock(voting.path / ".lock"):  # any other rank waits here

@@ -71,7 +71,7 @@ def _gold_trees(job: Job, plan: CuePlan) -> list[Tree]:
     if plan.gold == "train":
         sentences = list(split_sentences(job.layout(), "train", job.preparation))
     else:
-        reader = Reader("trees", skip_malformed=job.preparation.skip_malformed)
+        reader = Reader(skip_malformed=job.preparation.skip_malformed)
         sentences = [
             s for path in expand(plan.gold or [], "induce.gold") for s in reader.read(path)
         ]
@@ -79,7 +79,7 @@ def _gold_trees(job: Job, plan: CuePlan) -> list[Tree]:
     if len(trees) < (plan.gold_count or 1):
         raise InputError(
             f"induce.gold={plan.gold} has {len(trees):,} trees, which is too few. Give a file of "
-            "bracketed trees" + ", or lower induce.gold_count." * bool(plan.gold_count)
+            f"bracketed trees{', or lower induce.gold_count' * bool(plan.gold_count)}."
         )
     return trees
 

@@ -54,8 +54,8 @@ def write_rows(header: Row, rows: Iterable[Row], arguments: Namespace) -> None:
     spreadsheet = target and target.suffix.lower() == ".xlsx"
     if spreadsheet and arguments.json:
         raise InputError(f"{target} would be a spreadsheet, not JSON. Drop --json.")
-    source = Path(getattr(arguments, "file", "-"))
-    if target and target.exists() and source.exists() and target.samefile(source):
+    source = Path(getattr(arguments, "file", None) or arguments.suite)
+    if target and target.exists() and target.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{target} is the input, which would be lost. Give another --output.")
     rest = iter(rows)
     rows = chain(list(islice(rest, 1)), rest)  # so that an unreadable file prints no header

@@ -37,6 +37,7 @@ def syntax(arguments: Namespace) -> None:
         )
     else:
         without_effect(arguments, ["samples", "temperature"], "here, since nothing is sampled")
+        without_effect(arguments, ["seed"] * (not arguments.max_items), "without --max-items")
     sampling = model.sampling(**sampling_options(arguments))
     items = read_suites(Path(arguments.suite), model.vocabulary.knows)
     if arguments.max_items:

@@ -12,7 +12,7 @@ from urnng.cli.warnings import warn
 from urnng.errors import InputError
 from urnng.evaluation import display
 from urnng.evaluation.alignment import over_gold_words
-from urnng.evaluation.deletion import deletion_rule
+from urnng.evaluation.deletion import Rule, deletion_rule
 from urnng.evaluation.f1 import f1_figures, sentence_f1s, tally_f1
 from urnng.evaluation.report import summarise
 from urnng.evaluation.significance import bootstrap_interval, paired_test
@@ -23,14 +23,22 @@ from urnng.trees.tree import PHRASE, Tree
 
 
 def _predictions(
-    path: str, gold: list[Sentence], arguments: Namespace
+    path: str, gold: list[Sentence], arguments: Namespace, rule: Rule
 ) -> tuple[list[Tree], Counter[str]]:
     own = Namespace(**vars(arguments))
     own.encoding = arguments.predicted_encoding or arguments.encoding
     try:
-        return over_gold_words(gold, trees_in(path, own), [arguments.gold, path])
+        trees, changes = over_gold_words(gold, trees_in(path, own), [arguments.gold, path], rule)
     except WrongEncoding as error:
         raise WrongEncoding(error.place, error.encoding, "--predicted-encoding") from None
+    for protocol in ("evalb", "spans"):
+        if count := changes[f"missing_but_kept_by_{protocol}"]:
+            warn(
+                f"{path} lacks {count:,} tokens that {protocol} does not delete. Each was joined "
+                f"to the word before it, which may lower {protocol}. --punctuation form deletes "
+                "marks whatever their tags."
+            )
+    return trees, changes
 
 
 def f1(arguments: Namespace) -> None:
@@ -38,7 +46,7 @@ def f1(arguments: Namespace) -> None:
     if not (gold := [sentence.tree for sentence in sentences if sentence.tree]):
         raise InputError(f"{arguments.gold}: it has no trees. Check the file.")
     rule = deletion_rule(gold) if arguments.punctuation == "auto" else arguments.punctuation
-    predicted, changes = _predictions(arguments.predicted, sentences, arguments)
+    predicted, changes = _predictions(arguments.predicted, sentences, arguments, rule)
     result = f1_figures(tally_f1(zip(gold, predicted, strict=True), True, arguments.labelled, rule))
     if changes:
         result["aligned"] = dict(changes)
@@ -50,7 +58,9 @@ def f1(arguments: Namespace) -> None:
     scores = sentence_f1s(gold, predicted, rule)
     result["interval"] = bootstrap_interval([scores], arguments.seed) if scores else None
     if arguments.against:
-        rival = sentence_f1s(gold, _predictions(arguments.against, sentences, arguments)[0], rule)
+        rival = sentence_f1s(
+            gold, _predictions(arguments.against, sentences, arguments, rule)[0], rule
+        )
         if not scores:
             raise InputError(
                 f"{arguments.gold}: no sentence has two words, so none can be compared."

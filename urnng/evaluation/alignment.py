@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from urnng.errors import InputError
-from urnng.evaluation.deletion import SPANS_DELETED
+from urnng.evaluation.deletion import SPANS_DELETED, Rule, kept_positions
 from urnng.text.sentence import Sentence
 from urnng.text.vocabulary import is_punctuation
 from urnng.trees.escapes import plain
@@ -61,18 +61,22 @@ def _positions(gold: Sentence, optional: list[bool], given: Sentence, number: in
         if wanted[len(kept) : len(kept) + 1] == [_folded(word)]:
             kept.append(position)
         elif not optional[position]:
-            raise _differs(gold, given, number, word, next(iter(given.words[len(kept) :]), None))
+            other = next(iter(given.words[len(kept) :]), None)
+            if other and is_punctuation(other):  # it is the mark passed over that differs
+                word = gold.words[kept[-1] + 1 if kept else 0]
+            raise _differs(gold, given, number, word, other)
     if len(kept) < len(wanted):
         raise _differs(gold, given, number, None, given.words[len(kept)])
     return kept
 
 
 def over_gold_words(
-    gold: Sequence[Sentence], predicted: Iterable[Sentence], names: Sequence[str]
+    gold: Sequence[Sentence], predicted: Iterable[Sentence], names: Sequence[str], rule: Rule
 ) -> tuple[list[Tree], Counter[str]]:
     """The predicted trees over the gold words, and counts of the words that had to be aligned.
 
     A prediction may differ in case, and may lack punctuation, which then joins the word before it.
+    Where a protocol does not delete such a token, that choice of ours enters its figure.
     """
     trees, changes, remaining = [], Counter[str](), iter(predicted)
     given = next(remaining, None)
@@ -95,6 +99,10 @@ def over_gold_words(
         moved = (Phrase(edges[i], edges[j], label) for i, j, label in given.tree.phrases)
         trees.append(Tree.untagged(words, moved))
         changes["missing_punctuation"] += len(words) - len(kept)
+        for name, scored in zip(
+            ("evalb", "spans"), kept_positions(sentence.tree, rule), strict=True
+        ):
+            changes[f"missing_but_kept_by_{name}"] += len({*scored} - {*kept})
         pairs = zip(kept, given.words, strict=True)
         changes["other_case"] += sum(plain(words[i]) != plain(word) for i, word in pairs)
         given = next(remaining, None)

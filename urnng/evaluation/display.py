@@ -110,7 +110,7 @@ def uses_line(uses: Mapping[str, Any]) -> str:
     if uses["unsupervised"]:
         return f"Unsupervised, from: {', '.join(sources)}."
     return (
-        f"Supervised by {uses['gold_trees']:,} gold trees, whose sentences are not scored, and "
+        f"Supervised by gold trees ({uses['gold_trees']:,}), whose sentences are not scored, and "
         f"from: {', '.join(sources)}."
     )
 

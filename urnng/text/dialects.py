@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from urnng.trees.brackets import TOKEN, Dialect
 
+_MOSTLY = 0.75
 _SPACED = re.compile(r"\(\s+[^()\s]", re.ASCII)
 
 
@@ -68,12 +69,18 @@ def infer_dialect(lines: Iterable[str], psd: bool = False) -> Dialect:
     bare = (
         3 * counts["bare words"] >= counts["leaves"] and counts["bare trees"] > counts["trees"] / 3
     )
-    if counts["labels"] < 0.75 * counts["firsts"]:
+    if counts["labels"] < _MOSTLY * counts["firsts"]:
         # With a label and two children, a labelled bracket would hold three things.
         binary = not counts["wide"] and counts["nested"]
         if binary or (bare and (counts["unlabelled"] or counts["spaced"] >= counts["firsts"])):
             return "unlabelled"
     return "untagged" if bare else "penn"
+
+
+def has_doubtful_labels(lines: Iterable[str]) -> bool:
+    """Whether what follows the opening brackets is mostly not spelt like labels."""
+    counts = _survey(lines)
+    return counts["labels"] < _MOSTLY * counts["firsts"]
 
 
 def has_labels(lines: Iterable[str]) -> bool:

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from urnng.errors import InputError
-from urnng.text import READER_VERSION, Format
+from urnng.text import Format
 from urnng.text.conllu import ROW
 from urnng.text.dialects import has_labels, infer_dialect
 from urnng.text.lines import Line, is_decoded
@@ -56,7 +56,7 @@ def _are_trees(lines: list[str]) -> bool:
 
 
 def infer_format(
-    name: str, lines: Iterator[Line], typed: bool, extension: str, version: int = READER_VERSION
+    name: str, lines: Iterator[Line], typed: bool, extension: str, version: int, prose: bool
 ) -> tuple[Format, Iterator[Line]]:
     """Return the format, and the same lines from their start."""
     if extension in _EXTENSIONS:
@@ -83,6 +83,8 @@ def infer_format(
             f"{name}:{head[0][0]}: most lines are bracketed trees, but the file does not open with "
             "one. Mend its start, or name the format with --format (in training, data.format)."
         )
-    if doubtful and (reason := why_not_text(uncommented if unlabelled else texts, extension)):
+    if doubtful and (
+        reason := why_not_text(uncommented if unlabelled else texts, extension, prose)
+    ):
         raise InputError(f"{name}:{head[0][0]}: {reason}")
     return found, chain(head, lines)

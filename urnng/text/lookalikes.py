@@ -11,6 +11,7 @@ from urnng.text.sentence import split_words
 
 _AS_TEXT = "To read it as it stands, pass --format text (in training, data.format=text)."
 _HEADER = re.compile(r'("?[^\W\d][\w .()/-]*"?|""|)(([,;])"?[^\W\d][\w .()/-]*"?)+[,;]*')
+_NUMBERED = re.compile(r"\d+[,;][^\s\d]")
 _TAGGED = re.compile(r".+[/_|][^/_|]{1,12}")
 
 
@@ -46,18 +47,23 @@ def _are_columns(lines: list[str]) -> bool:
         return False
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
     tags = (
-        all(map(is_label, column)) and sum(map(str.isupper, column)) > count / 2
+        all(map(is_label, column))
+        and sum(len(tag) > 1 and tag.isupper() for tag in column) > count / 2
         for column in columns[1:]
     )
     return any(tags) and any(not is_label(word) for column in columns[:2] for word in column)
 
 
-def _is_table(lines: list[str]) -> bool:
-    """Whether the lines have equally many cells. A title may stand above them."""
+def _has_tab_cells(lines: list[str]) -> bool:
     tabs = Counter(line.strip().count("\t") for line in lines)
     [(width, count)] = tabs.most_common(1)
     spaced = any(" " in line.strip() for line in lines)  # else tabs may be all that parts words
-    if width and count >= max(2, 0.75 * len(lines)) and (spaced or count > 4):
+    return bool(width) and count >= max(2, 0.75 * len(lines)) and (spaced or count > 4)
+
+
+def _is_csv(lines: list[str]) -> bool:
+    """Whether rows start with numbers, or match a header. A title may stand above that."""
+    if len(lines) > 1 and all(map(_NUMBERED.match, lines)):
         return True
     for start, line in enumerate(lines[:3]):
         if header := _HEADER.fullmatch(line.strip()):
@@ -74,8 +80,11 @@ def _are_tagged(lines: list[str]) -> bool:
     return len(words) > 2 and sum(bool(_TAGGED.fullmatch(w)) for w in words) >= 0.9 * len(words)
 
 
-def why_not_text(lines: list[str], extension: str) -> str | None:
-    """What a file with these first lines, none blank, seems to be instead, and what to do."""
+def why_not_text(lines: list[str], extension: str, prose: bool) -> str | None:
+    """What a file with these first lines, none blank, seems to be instead, and what to do.
+
+    Raw `prose`, such as a play, may well have tabs and columns.
+    """
     if not lines:
         return None
     if _are_trees(lines):
@@ -87,12 +96,12 @@ def why_not_text(lines: list[str], extension: str) -> str | None:
     if in_json or extension in (".json", ".jsonl", ".ndjson"):
         return f"this file is JSON, not sentences. Save its sentences one to a line. {_AS_TEXT}"
     table = extension in (".csv", ".tsv")
-    if extension.startswith(".conll") or (not table and _are_columns(lines)):
+    if extension.startswith(".conll") or (not table and not prose and _are_columns(lines)):
         return (
             "this file has one word and its tags on each line, as CoNLL files do. Convert it to "
             f"CoNLL-U, or to one sentence a line. {_AS_TEXT}"
         )
-    if table or _is_table(lines):
+    if table or _is_csv(lines) or (not prose and _has_tab_cells(lines)):
         return (
             "this file is a table. Name the column of its sentences with --column (in training, "
             f"data.column). {_AS_TEXT}"

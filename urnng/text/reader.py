@@ -9,7 +9,7 @@ from pathlib import Path
 from urnng.errors import InputError
 from urnng.text import READER_VERSION, Format
 from urnng.text.conllu import read_conllu
-from urnng.text.dialects import infer_dialect
+from urnng.text.dialects import has_doubtful_labels, infer_dialect
 from urnng.text.formats import LOOK_AHEAD, extension_of, infer_format
 from urnng.text.lines import Line, decoded, is_typed, name_of, numbered_lines
 from urnng.text.prose import read_prose, tokenise
@@ -47,7 +47,7 @@ class Reader:
         found, typed = self.format, is_typed(path)
         if found == "auto":
             extension = "" if self.column is not None else extension_of(name)
-            found, lines = infer_format(name, lines, typed, extension, self.version)
+            found, lines = infer_format(name, lines, typed, extension, self.version, self.prose)
             found = "prose" if found == "text" and self.prose else found
         self.formats[name] = found
         if found == "trees":
@@ -84,6 +84,12 @@ class Reader:
             lines = without_comments(lines)
             head = list(islice(lines, 1 if typed else LOOK_AHEAD))
             dialect = infer_dialect((line for _, line in head), extension_of(name) == ".psd")
+            if dialect == "untagged" and has_doubtful_labels(line for _, line in head):
+                raise InputError(
+                    f"{name}:{head[0][0]}: it is unclear whether these brackets open with labels "
+                    "or with words. Write labels in capitals or, if there are none, put a space "
+                    "after each opening bracket."
+                )
             lines = chain(head, lines)
         for number, tree in read_treebank(lines, on_malformed, dialect):
             yield Sentence(tree.words, tree, name, number)

@@ -53,7 +53,10 @@ def _locate(head: list[Line], name: str, column: str) -> tuple[str, int, int, in
         splits = [(_names(line, delimiter), delimiter) for delimiter in _DELIMITERS[::-1]]
         if found := [split for split in splits if wanted in split[0]]:
             names, delimiter = max(found, key=lambda split: len(split[0]))
-            if column.isdecimal():
+            titles = (sum(map(bool, _names(above, delimiter))) for above in head[: skipped - 1])
+            if column.isdecimal() or max(titles, default=0) >= sum(
+                map(bool, names)
+            ):  # it is a cell
                 break
             if names.count(wanted) > 1:
                 raise InputError(f"{name}:{line[0]}: two columns are named {column}. Rename one.")
