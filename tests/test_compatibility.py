@@ -1,7 +1,12 @@
 """What has been released keeps working."""
 
 import inspect
+import re
 import shutil
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from itertools import chain
 
 import pytest
 import torch
@@ -102,3 +107,16 @@ def test_a_part_of_the_rnng_can_be_replaced(monkeypatch):
 
     model = Model(Own(5, width=4, layers=1), Vocabulary(["a"]))
     assert model.parse("a a a a").spans == [(0, 4), (0, 3), (0, 2)]
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = chain(project["dependencies"], *project["optional-dependencies"].values())
+    declared = {re.split(r"[^\w-]", name)[0] for name in listed}
+    own = ["urnng", "lightning_modules", "datamodules", "urnng_runner"]
+    sources = [ROOT / "train.py", *(path for name in own for path in (ROOT / name).rglob("*.py"))]
+    text = "\n".join(path.read_text() for path in sources)
+    imported = {*re.findall(r"^ *(?:import|from(?= [\w.]+ import)) (\w+)", text, re.MULTILINE)}
+    providers = packages_distributions()
+    for module in imported - {*own, *sys.stdlib_module_names}:
+        assert {name.lower().replace("_", "-") for name in providers[module]} & declared, module

@@ -35,13 +35,13 @@ def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
     for name in [
         "gold.mrg",
         "other.mrg",
-        "known.mrg",
         "02-21.txt",
         "22.txt",
         "23.txt",
         "wsj/23/1.mrg",
     ]:
         write(name, trees)
+    write("known.mrg", "".join(trees.splitlines(keepends=True)[:3]))
     text = cli("convert", "gold.mrg", "--to", "text")
     for name in ("my.txt", "train.txt", "dev.txt", "test.txt", "book.txt"):
         write(name, text)
@@ -66,6 +66,9 @@ def train(overrides):
         tiny += ["data=craft", "data.root=craft"]
     tiny += ["induce.encoder=encoder"] * ("induce.encoder" in given)
     tiny += ["induce.gold_count=2"] * ("induce.gold_count" in given)
+    tiny += ["model.q_encoder=encoder"] * ("model.q_encoder" in given)
+    if given.get("induce.gold", "train") != "train":
+        tiny += ["data.valid=dev.txt"]
     if flags or "sweep" in given:
         launch(run_dir, *flags, *tiny)
     else:

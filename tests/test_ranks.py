@@ -19,8 +19,11 @@ DATA = ["data.sentences=25", "optim.q_lr=0.01"]
 
 
 def assert_same_figures(one, other, rel):
-    """A figure that does not apply is None, which `approx` refuses."""
-    near = {k: v if v is None else pytest.approx(v, rel=rel) for k, v in flattened(other).items()}
+    """A figure that does not apply is None, and a name is text. `approx` refuses both."""
+    near = {
+        k: v if isinstance(v, str | None) else pytest.approx(v, rel=rel)
+        for k, v in flattened(other).items()
+    }
     assert flattened(one) == near
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from urnng.errors import InputError
 
 SETTINGS, METRICS, FAILURE = "settings.json", "metrics.json", "failure.json"
-EXTENSION = "extension"  # holds a finished run's next settings and model, while it trains on
+EXTENSION = ".extension"  # a finished run's next settings and model, while it trains on
 STAGES = "stages"  # the folder of a pipeline's earlier runs
 # The starts of the keys that change no weight and no figure.
 INCIDENTAL = (

@@ -56,7 +56,7 @@ def wandb_logger(
         tags=options.tags,
         config=settings,
         mode="offline" if options.offline else "online",
-        resume=None if options.offline else "allow",
+        resume="allow",  # offline too, or `wandb sync` would not join a restarted run's parts
         settings=wandb.Settings(console="off"),
     )
     run.define_metric("*", step_metric="trainer/global_step")

@@ -27,9 +27,12 @@ def autocast_dtype(tensor: Tensor) -> torch.dtype | None:
     return None
 
 
-def lstm_precision() -> torch.autocast:
-    """Keeps torch's own LSTM in float32 on a CPU, where bfloat16 fails without AVX-512."""
-    return torch.autocast("cpu", enabled=False)
+def lstm_precision(device: torch.device) -> torch.autocast:
+    """Keeps torch's own LSTM in float32 under mixed precision.
+
+    On a CPU bfloat16 fails without AVX-512, and cuDNN would use float16 whichever type was asked.
+    """
+    return torch.autocast(device.type, enabled=False)
 
 
 def _wants_onednn(matrix: Tensor, work: int) -> bool:

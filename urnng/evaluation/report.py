@@ -39,7 +39,7 @@ _FIGURES = {
 
 
 def _is_staged(folder: Path) -> bool:
-    return (folder.parent.name, folder.name) == ("checkpoints", EXTENSION)
+    return folder.name.startswith(EXTENSION)
 
 
 def _find(folders: Sequence[Path]) -> list[Path]:

@@ -57,7 +57,7 @@ class RNNLM(Network, LeftToRight, ScoresRunningText, family="rnnlm"):
         inputs, targets, places = upload(
             self.device, given, ids[:, 1:][counted], np.flatnonzero(counted)
         )
-        with lstm_precision():
+        with lstm_precision(self.device):
             hidden, state = self.rnn(self.dropout(look_up(self.embedding.weight, inputs)), state)
         hidden = hidden.flatten(0, 1).index_select(0, places).to(self.word_bias.dtype)
         log_p = log_softmax_at(self.dropout(hidden), self.embedding.weight, self.word_bias, targets)

@@ -61,7 +61,7 @@ class SpanScorer(SpanEncoder):
             return rows.flatten(0, 1).index_select(0, mirror).view(rows.shape)
 
         inputs = self.embed(batch, ids, words) + self.dropout(self.positions(positions))
-        with lstm_precision():
+        with lstm_precision(inputs.device):
             f, b = self.rightward(inputs)[0], reverse(self.leftward(reverse(inputs))[0])
         # The first layer is linear in [f[j+1] - f[i+1]; b[i] - b[j]], so it is applied to the N+1
         # boundaries before they are differenced, and not to every span.
