@@ -127,7 +127,7 @@ class CueTeacher(GrammarTeacher):
         if len(self.sentences) < _FEW:
             self.notes.append(
                 f"Warning: {len(self.sentences):,} sentences are few to induce trees from. Expect "
-                "them to be little better than a branching baseline's, and perhaps worse. Add text "
+                "a smaller lead over the branching baselines, or on some texts none. Add text "
                 "of the same kind, up to 3,000 sentences or more, or give induce.encoder and "
                 "induce.gold."
             )
