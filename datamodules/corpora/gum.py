@@ -1,9 +1,10 @@
 """GUM, English in many genres (Zeldes 2017; its annotation is CC BY 4.0)."""
 
+from functools import partial
 from pathlib import Path
 
 from datamodules.corpora.download import fetch
-from datamodules.corpora.layout import Layout, Split, existing_root
+from datamodules.corpora.layout import Layout, Split, repository_file, repository_root
 from urnng.errors import InputError
 from urnng.text.lines import numbered_lines
 
@@ -30,14 +31,8 @@ def gum(root: str | None = None, url: str | None = None) -> Layout:
     if root is None:
         top = fetch("GUM", "amir-zeldes/gum", COMMIT, CHECKSUMS, url)
     else:
-        top = existing_root(root, "gum")
-        top = top.resolve().parent if top.resolve().name == "const" else top
-
-    def need(name: str) -> Path:
-        if not (top / name).is_file():
-            raise InputError(f"{top}: {name} is missing. Point data.root at the GUM repository.")
-        return top / name
-
+        top = repository_root(root, "gum", "const")
+    need = partial(repository_file, top, repository="GUM")
     listed, splits = _documents(need("splits.md")), {}
     for name, heading in _HEADINGS.items():
         if not listed.get(heading):

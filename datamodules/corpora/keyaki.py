@@ -6,8 +6,7 @@ It has no splits of its own. Ours are over the files whose text is free, in code
 from pathlib import Path
 
 from datamodules.corpora.download import fetch
-from datamodules.corpora.layout import Layout, Split, existing_root
-from urnng.errors import InputError
+from datamodules.corpora.layout import Layout, Split, repository_file, repository_root
 
 COMMIT = "0750f5bb4ed8c87662355d803c84a738d438fd5d"
 CHECKSUMS = Path(__file__).with_name("keyaki_checksums.txt")
@@ -17,16 +16,10 @@ def keyaki(root: str | None = None, url: str | None = None) -> Layout:
     if root is None:
         top = fetch("Keyaki", "ajb129/KeyakiTreebank", COMMIT, CHECKSUMS, url)
     else:
-        top = existing_root(root, "keyaki")
-        top = top.resolve().parent if top.resolve().name == "treebank" else top
+        top = repository_root(root, "keyaki", "treebank")
     # A clone has more files than these, and counting them too would move the splits.
     names = sorted(name for name in CHECKSUMS.read_text().split() if name.endswith(".psd"))
-    for name in names:
-        if not (top / name).is_file():
-            raise InputError(
-                f"{top}: {name} is missing. Point data.root at the KeyakiTreebank repository."
-            )
-    paths = [top / name for name in names]
+    paths = [repository_file(top, name, "KeyakiTreebank") for name in names]
     valid, test = paths[4::10], paths[9::10]
     parts = {"train": [p for p in paths if p not in valid + test], "valid": valid, "test": test}
     return Layout({name: Split(files, format="trees") for name, files in parts.items()})

@@ -76,3 +76,17 @@ def release_files(root: Path, matches: Callable[[str], object]) -> dict[str, Pat
                 "folder that holds just one."
             )
     return dict(sorted(found.items()))
+
+
+def repository_root(root: str, corpus: str, trees: str) -> Path:
+    """The top of a clone, given either that or its folder named `trees`."""
+    top = existing_root(root, corpus)
+    return top.resolve().parent if top.resolve().name == trees else top
+
+
+def repository_file(top: Path, name: str, repository: str) -> Path:
+    if not (top / name).is_file():
+        raise InputError(
+            f"{top}: {name} is missing. Point data.root at the {repository} repository."
+        )
+    return top / name
