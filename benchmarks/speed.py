@@ -20,6 +20,7 @@ from workloads import Work, Workload, scoring, seconds, training
 from urnng import TreeCRF, folder
 from urnng.cli.main import main as urnng
 from urnng.compute.memory import keep_freed_memory
+from urnng.compute.precision import float32_precision
 from urnng.trees.binary import right_branching
 from urnng.trees.tree import Tree
 
@@ -101,11 +102,11 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     keep_freed_memory()  # as the commands do; the peers gain from it too
-    torch.backends.cudnn.allow_tf32 = False
     reference = Reference(options.reference, options.device) if options.reference else None
     results = {}
     for name in options.cases:
-        results[name] = run_case(name, reference, options)
+        with float32_precision("ieee"):
+            results[name] = run_case(name, reference, options)
         print(name, results[name], file=sys.stderr)
     if options.json:
         print(json.dumps(results, indent=2))

@@ -13,6 +13,7 @@ from urnng import TreeCRF
 from urnng.batches import Batch
 from urnng.compute import cells, recurrence, softmax, span_mlp
 from urnng.compute.dropout import Dropout
+from urnng.compute.precision import float32_precision
 from urnng.models.binary_rnng import importance
 from urnng.models.binary_rnng.forest import plan
 
@@ -89,7 +90,7 @@ def test_float32_fast_paths_match_float64(device):
     for network in (exact, fast):
         batch = Batch.of(sentences, network.device)
         trees = random_trees(batch, 7)
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with float32_precision("ieee"):
             joint = network.log_joint(batch, trees)
             value = (
                 joint.log_p_words + joint.log_p_actions + network.posterior(batch).log_prob(trees)

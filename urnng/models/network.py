@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from urnng.compute.jit import Array
+from urnng.compute.precision import float32_precision
 from urnng.text.vocabulary import Vocabulary
 
 FAMILIES: dict[str, type["Network"]] = {}
@@ -74,12 +75,11 @@ class Network(nn.Module):
     def evaluating(self) -> Iterator[None]:
         """No dropout, no graph and full precision, so that figures depend on the weights alone."""
         training = self.training
-        cudnn = torch.backends.cudnn
         try:
             with (
                 torch.no_grad(),
                 torch.autocast(self.device.type, enabled=False),
-                cudnn.flags(enabled=cudnn.enabled, allow_tf32=False),
+                float32_precision("ieee"),
             ):
                 self.eval()
                 yield
