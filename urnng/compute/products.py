@@ -5,7 +5,9 @@ depends on shapes alone, never on timing, so that runs repeat bit for bit.
 """
 
 import platform
+import warnings
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -14,7 +16,6 @@ from torch.autograd.function import once_differentiable
 
 from urnng.compute.jit import Array, host, kernel
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _TINY = 2**21  # multiplications, below which the call costs more than it saves
 _LARGE = 2**30  # above which compiling a kernel for a new shape costs less than padding
 
@@ -35,8 +36,29 @@ def lstm_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, enabled=False)
 
 
+@cache
+def _has_onednn() -> bool:
+    """Whether oneDNN's operators give a known product: they are private, and may change."""
+    if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
+        return False
+    rows, matrix = torch.arange(12, dtype=torch.float32, device="cpu").view(4, 3).split([1, 3])
+    try:
+        with torch.autocast("cpu", enabled=False):
+            weights = matrix.t(), _packed(matrix)
+            if all(torch.equal(_onednn(rows, weight), rows @ matrix) for weight in weights):
+                return True
+    except (AttributeError, RuntimeError, TypeError):
+        pass
+    warnings.warn(
+        f"The oneDNN operators of torch {torch.__version__} are not those that urnng knows, so it "
+        "uses torch's default matrix products, which may be slower.",
+        stacklevel=1,
+    )
+    return False
+
+
 def _wants_onednn(matrix: Tensor, work: int) -> bool:
-    return _HAS_ONEDNN and matrix.is_cpu and matrix.dtype == torch.float32 and work >= _TINY
+    return matrix.is_cpu and matrix.dtype == torch.float32 and work >= _TINY and _has_onednn()
 
 
 @kernel
@@ -62,6 +84,11 @@ def transposed(matrix: Tensor) -> Tensor:
 
 def _onednn(rows: Tensor, weight: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(rows, weight, None, "none", [], "")
+
+
+def _packed(matrix: Tensor) -> Tensor:
+    """`matrix.T` in oneDNN's own layout, for products with few rows."""
+    return torch.ops.mkldnn._reorder_linear_weight(transposed(matrix), 64)
 
 
 def _grain(count: int) -> int:
@@ -112,7 +139,7 @@ def repeated(
         cast = matrix.to(low)
         return lambda rows, out: store(out, rows.to(low) @ cast)
     if _wants_onednn(matrix, 32 * matrix.numel()):
-        packed = torch.ops.mkldnn._reorder_linear_weight(transposed(matrix), 64)
+        packed = _packed(matrix)
         return lambda rows, out: store(out, _rounded_onednn(rows, packed))
     return lambda rows, out: out.addmm_(rows, matrix, beta=int(add))
 
