@@ -19,6 +19,32 @@ os.environ.update(
 torch.set_num_threads(1)
 
 
+def pytest_addoption(parser):
+    text = "run only the tests of devices, on the stand-in for a GPU"
+    parser.addoption("--stand-in", action="store_true", help=text)
+
+
+def pytest_configure(config):
+    if config.getoption("stand_in"):
+        from benchmarks.stand_in import register
+
+        register()
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        devices = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+        if metafunc.config.getoption("stand_in"):
+            devices = [pytest.param("standin", marks=pytest.mark.stand_in)]
+        metafunc.parametrize("device", devices, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    """The stand-in changes torch for the whole process, so its tests run apart from the others."""
+    wanted = config.getoption("stand_in")
+    items[:] = [item for item in items if bool(item.get_closest_marker("stand_in")) == wanted]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
@@ -36,7 +62,7 @@ def no_plots(request, monkeypatch):
         monkeypatch.setattr("lightning_modules.html_report._plot", lambda *_: "")
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.fixture
 def device(request):
     return torch.device(request.param)
 

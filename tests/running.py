@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 SIZES = ["size.width=8", "size.q_width=4", "evaluation.samples=4", "trainer.accelerator=cpu"]
 TINY = [*SIZES, "logger=csv", "trainer.max_epochs=1"]
 SAMPLE = ["data.sentences=60"]
+STAND_IN = "trainer.accelerator=standin"
 INDUCE = [
     "induce.grammars=2",
     "induce.grammar.model.width=8",
@@ -42,10 +44,26 @@ def merged(run_dir, overrides):
     return list({text.split("=")[0]: text for text in everything}.values())
 
 
+def move_trainers_to_the_stand_in(patch):
+    from pytorch_lightning import Trainer
+
+    from benchmarks.stand_in.lightning import strategy
+
+    @wraps(build := Trainer.__init__)
+    def build_there(trainer, **arguments):
+        build(trainer, **arguments | {"accelerator": "auto", "strategy": strategy()})
+
+    patch.setattr(Trainer, "__init__", build_there)
+
+
 def fit(run_dir, *overrides):
     """Train in this process, and return metrics.json."""
     overrides = merged(run_dir, overrides)
-    train.train(composed(*overrides), overrides)
+    with pytest.MonkeyPatch.context() as patch:
+        if STAND_IN in overrides:  # the product knows nothing of it
+            overrides[overrides.index(STAND_IN)] = "trainer.accelerator=cpu"
+            move_trainers_to_the_stand_in(patch)
+        train.train(composed(*overrides), overrides)
     return read_json(Path(run_dir, "metrics.json"))
 
 
