@@ -1,0 +1,66 @@
+"""The work that `launches.py` counts, in names that the released commit has too."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import stand_in
+import torch
+from workloads import Work, Workload, bare_step, training
+
+import urnng
+from lightning_modules import Marginal
+from lightning_modules.optimisation import Optimisation
+from urnng.batches import TrainingBatch
+from urnng.model import Model
+from urnng.models import PCFG
+from urnng.models.abilities import Sampling
+
+SETTLED = Workload(entropy=2, device=stand_in.NAME)
+SEARCH = replace(SETTLED, width=128, types=5000, sentences=1)
+BEAM = 100
+
+
+def second_call(work: Work) -> stand_in.Count:
+    """The first also makes the optimiser's state."""
+    work()
+    with stand_in.counting() as count:
+        work()
+    return count
+
+
+def grammar_step() -> Work:
+    """The default neural PCFG on the same batch, after its biases have ended."""
+    batch, vocabulary = SETTLED.batch(), SETTLED.model().vocabulary
+    model = Model(PCFG(SETTLED.types), vocabulary)
+    module = Marginal(model, Optimisation(name="adam", lr=2e-3), Sampling(), bias_epochs=0)
+    step, seeds = bare_step(module.to(SETTLED.device)), np.zeros(len(batch), np.int64)
+    return lambda: step(TrainingBatch(batch, seeds, 0, 0.0, len(batch)))
+
+
+def search() -> Work:
+    """Surprisal of one sentence, under an untrained binary RNNG of the small size."""
+    model = SEARCH.model()
+    text = [model.vocabulary.names[i] for i in SEARCH.batch().ids[0]]
+    return lambda: model.surprisal([text], beam=BEAM)
+
+
+def main() -> None:
+    stand_in.register()
+    torch.manual_seed(0)
+    step, grammar, beam = map(second_call, (training(SETTLED), grammar_step(), search()))
+    figures = {
+        "tree": str(Path(urnng.__file__).resolve().parents[1]),
+        "kernels": step.kernels.total(),
+        "waits": step.waits.total(),
+        "pcfg_kernels": grammar.kernels.total(),
+        "pcfg_waits": grammar.waits.total(),
+        "beam_waits_per_word": beam.waits.total() / SEARCH.length,
+        "operators": dict(step.kernels.most_common()),
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main()
