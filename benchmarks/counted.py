@@ -54,6 +54,7 @@ def main() -> None:
         "tree": str(Path(urnng.__file__).resolve().parents[1]),
         "kernels": step.kernels.total(),
         "waits": step.waits.total(),
+        "peak_mb": round(step.peak_bytes / 2**20, 1),
         "pcfg_kernels": grammar.kernels.total(),
         "pcfg_waits": grammar.waits.total(),
         "beam_waits_per_word": beam.waits.total() / SEARCH.length,

@@ -51,11 +51,27 @@ def test_forest_matches_the_twin_in_value_and_gradient(sentences):
     assert_matches_twin(sentences)
 
 
-def test_torch_cells_match_the_twin(monkeypatch, device):
+@pytest.mark.parametrize("sentences", [[[4, 5, 6, 7, 8, 9], [5], [6, 6, 6]], [[5]]])
+def test_torch_cells_match_the_twin(monkeypatch, device, sentences):
     monkeypatch.setattr(
         recurrence, "_backend", lambda _: (cells.TorchCells, cells.TorchCellGradients)
     )
-    assert_matches_twin([[4, 5, 6, 7, 8, 9], [5], [6, 6, 6]], device)
+    assert_matches_twin(sentences, device)
+
+
+@pytest.mark.parametrize("torch_tells", [True, False])
+def test_a_second_backward_pass_gives_the_same_gradients(monkeypatch, device, torch_tells):
+    if not torch_tells:
+        monkeypatch.delattr(torch._C._autograd, "_get_current_graph_task_keep_graph")
+    network, batch = tiny_rnng().to(device), Batch.of([[4, 5, 6, 7], [8, 9]], device)
+    trees = random_trees(batch, 3)
+    value = network.log_joint(batch, trees).log_p_words + network.posterior(batch).log_prob(trees)
+    weights = list(network.parameters())
+    both = (
+        torch.autograd.grad(value.sum(), weights, retain_graph=keep, materialize_grads=True)
+        for keep in (True, False)
+    )
+    torch.testing.assert_close(*([g.to_dense() for g in found] for found in both))
 
 
 def test_recomputed_softmax_chunks_match_the_twin(monkeypatch, device):

@@ -46,7 +46,8 @@ def short(write):
 
 def test_the_tests_of_devices_pass_on_the_stand_in():
     """The quick ones, in a process of their own. `pytest --stand-in` runs them all."""
-    files = [f"tests/test_{name}.py" for name in ("stand_in", "golden", "forest", "device_work")]
+    names = "stand_in", "golden", "crf", "forest", "device_work"
+    files = [f"tests/test_{name}.py" for name in names]
     command = [sys.executable, "-m", "pytest", "--stand-in", "-q", "-p", "no:cacheprovider", *files]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -114,6 +115,14 @@ def test_a_tensor_planted_on_the_host_fails_there_alone(tmp_path, short, monkeyp
 def test_it_refuses_what_cuda_refuses(mistake):
     with pytest.raises(RuntimeError, match="cpu"):
         mistake(torch.ones(3, device="standin"))
+
+
+@pytest.mark.stand_in
+def test_it_counts_the_memory_of_new_tensors_while_they_live():
+    x = torch.ones(100, device="standin")
+    with counting() as count:
+        view = (x[:50] + 1 + 1 + 1)[:1]
+    assert (count.peak_bytes, count.bytes, len(view)) == (400, 200, 1)
 
 
 @pytest.mark.stand_in

@@ -9,6 +9,7 @@ operator whose result's shape depends on values, and a copy from the host withou
 which includes indexing by a host tensor.
 """
 
+import weakref
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,10 +29,16 @@ INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 
 @dataclass
 class Count:
-    """By the operator's name."""
+    """Kernels and waits by the operator's name, and the memory of the tensors made meanwhile."""
 
     kernels: Counter[str] = field(default_factory=Counter)
     waits: Counter[str] = field(default_factory=Counter)
+    bytes: int = 0
+    peak_bytes: int = 0
+
+    def grow(self, size: int) -> None:
+        self.bytes += size
+        self.peak_bytes = max(self.peak_bytes, self.bytes)
 
 
 _open: list[Count] = []
@@ -51,6 +58,16 @@ def charge(name: str, wait: bool = False) -> None:
         count.kernels[name] += 1
         if wait:
             count.waits[name] += 1
+
+
+def hold(host: torch.Tensor) -> None:
+    """Charge for a tensor's memory until that is freed, unless it is a view of older memory."""
+    storage = host.untyped_storage()
+    if not hasattr(storage, "held"):
+        storage.held = True
+        for count in _open:
+            count.grow(storage.nbytes())
+            weakref.finalize(storage, count.grow, -storage.nbytes())
 
 
 @cache

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
-from .costs import INDEXING, charge, is_free, waits
+from .costs import INDEXING, charge, hold, is_free, waits
 
 NAME = "standin"
 _HOST = torch.device("cpu")
@@ -49,6 +49,7 @@ class DeviceTensor(Tensor):
             device=torch.device(NAME, 0),
         )
         tensor.host = host
+        hold(host)
         return tensor
 
     @classmethod
@@ -132,7 +133,7 @@ def dispatch(operator: Any, *args: Any, **kwargs: Any) -> Any:
     if _is_composite(operator):
         return operator._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
-    written = kwargs.get("out", args[0] if name.endswith("_") else None)
+    written = args[0] if name.endswith("_") else kwargs.get("out", kwargs.get("grad_input"))
     read = [args[0], *args[2:]] if name in INDEXING else [*args, *kwargs.values()]
     numbers = torch.Tag.pointwise in operator.tags or name in _TAKE_NUMBERS
     if name == "_pack_padded_sequence":  # its lengths belong on the host

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from urnng.compute.cells import Values, Wiring
@@ -92,18 +93,38 @@ def _backward(
             _add(d_table[slots[role, node]], d_gates)
 
 
+def _wires(wiring: Wiring) -> tuple[Array, ...]:
+    return host(wiring.inputs), host(wiring.children), host(wiring.slots)
+
+
 class CpuCells:
-    def __init__(self, wiring: Wiring, values: Values, bias: Tensor, active: Tensor) -> None:
-        self.arrays = tuple(map(host, wiring)), tuple(map(host, values)), host(bias), host(active)
+    """If `saved` has rows, they get the gates after their activation."""
+
+    def __init__(self, wiring: Wiring, values: Values, bias: Tensor, saved: Tensor) -> None:
+        self.arrays = _wires(wiring), tuple(map(host, values)), host(bias), host(saved)
 
     def forward(self, start: int, stop: int) -> None:
         _forward(*self.arrays, start, stop)
 
 
 class CpuCellGradients:
-    def __init__(self, wiring: Wiring, memory: Tensor, active: Tensor, gradients: Values) -> None:
-        wires = tuple(map(host, wiring))
-        self.arrays = wires, host(memory), host(active), tuple(map(host, gradients))
+    def __init__(
+        self,
+        wiring: Wiring,
+        memory: Tensor,
+        saved: Tensor,
+        d_hidden: Tensor,
+        d_table: Tensor,
+        input_rows: int | None,
+    ) -> None:
+        self.leaves = wiring.leaves
+        self.d_inputs = saved.new_zeros(input_rows or len(saved), saved.shape[1])
+        self.d_hidden = d_hidden.clone(memory_format=torch.contiguous_format)
+        gradients = self.d_inputs, d_table, self.d_hidden, torch.zeros_like(memory)
+        self.arrays = _wires(wiring), host(memory), host(saved), tuple(map(host, gradients))
 
     def backward(self, start: int, stop: int) -> None:
         _backward(*self.arrays, start, stop)
+
+    def finish(self) -> tuple[Tensor, Tensor]:
+        return self.d_hidden[: self.leaves], self.d_inputs

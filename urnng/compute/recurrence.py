@@ -36,16 +36,17 @@ class _Recur(torch.autograd.Function):
         bias: Tensor,
         *weights: Tensor,
     ) -> Tensor:
-        *wires, sources = upload(
+        rows, children, slots, sources = upload(
             leaves.device, input_of, schedule.children, schedule.slots, schedule.sources
         )
-        wiring, levels = Wiring(*wires), schedule.levels.tolist()
+        levels = schedule.levels.tolist()
+        wiring = Wiring(rows, children, slots, levels[1])
         hidden, memory = (leaves.new_empty(levels[-1], leaves.shape[1]) for _ in range(2))
         hidden[: levels[1]], memory[: levels[1]] = leaves, 0
         table = leaves.new_empty(len(sources), len(bias))
-        active = leaves.new_empty(levels[-1] if training else 0, len(bias))
+        saved = leaves.new_empty(levels[-1] if training else 0, len(bias))
         values = Values(inputs.contiguous(), table, hidden, memory)
-        cells = _backend(leaves.device)[0](wiring, values, bias, active)
+        cells = _backend(leaves.device)[0](wiring, values, bias, saved)
         low = autocast_dtype(bias)
         products = [repeated(weight, low) for weight in weights]
         for level, blocks in enumerate(schedule.blocks.transpose(1, 0, 2).tolist()):
@@ -54,36 +55,35 @@ class _Recur(torch.autograd.Function):
             for multiply, (node, row, count) in zip(products, blocks, strict=True):
                 if count:
                     multiply(hidden[node : node + count], table[row : row + count])
-        ctx.save_for_backward(hidden, memory, active, sources, *weights)
-        ctx.schedule, ctx.wiring, ctx.low, ctx.input_shape = schedule, wiring, low, inputs.shape
+        ctx.save_for_backward(hidden, memory, saved, sources, *weights)
+        ctx.schedule, ctx.wiring, ctx.low = schedule, wiring, low
+        ctx.input_rows = None if np.array_equal(input_of, np.arange(len(inputs))) else len(inputs)
         return hidden
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor | None, ...]:
-        hidden, memory, active, sources, *weights = ctx.saved_tensors
+        hidden, memory, saved, sources, *weights = ctx.saved_tensors
         schedule, levels = ctx.schedule, ctx.schedule.levels.tolist()
-        d = Values(
-            inputs=hidden.new_zeros(ctx.input_shape),
-            table=hidden.new_zeros(len(sources), active.shape[1]),
-            hidden=d_hidden.clone(memory_format=torch.contiguous_format),
-            memory=torch.zeros_like(memory),
-        )
-        cells = _backend(hidden.device)[1](ctx.wiring, memory, active, d)
+        d_table = hidden.new_zeros(len(sources), saved.shape[1])
+        backend = _backend(hidden.device)[1]
+        cells = backend(ctx.wiring, memory, saved, d_hidden, d_table, ctx.input_rows)
         products = [repeated(weight.t(), ctx.low, add=True) for weight in weights]
         by_level = schedule.blocks.transpose(1, 0, 2).tolist()
         for level, blocks in reversed(list(enumerate(by_level))):
             for multiply, (node, row, count) in zip(products, blocks, strict=True):
                 if count:
-                    multiply(d.table[row : row + count], d.hidden[node : node + count])
+                    multiply(d_table[row : row + count], cells.d_hidden[node : node + count])
             if level:
                 cells.backward(levels[level], levels[level + 1])
+        d_leaves, d_inputs = cells.finish()
+        del cells, products  # their buffers make room for the weights' gradients
         counts = schedule.blocks[:, :, 2].sum(1).tolist()
         projected = hidden.index_select(0, sources).split(counts)
-        d_tables = d.table.split(counts)
+        d_tables = d_table.split(counts)
         d_weights = [outer(*pair, ctx.low) for pair in zip(projected, d_tables, strict=True)]
         # Every cell adds its gradient to exactly one first-child row, so those rows sum to all.
-        return None, None, None, d.hidden[: levels[1]], d.inputs, d_tables[0].sum(0), *d_weights
+        return None, None, None, d_leaves, d_inputs, d_tables[0].sum(0), *d_weights
 
 
 def _or_zeros(
@@ -128,7 +128,8 @@ def one_level(
     """
     count = children.shape[1]
     inputs, input_of = _or_zeros(inputs, input_of, bias, count)
-    wiring = Wiring(*upload(bias.device, input_of, children + count, children))
+    rows, numbers, slots = upload(bias.device, input_of, children + count, children)
+    wiring = Wiring(rows, numbers, slots, leaves=0)
     hidden = memories.new_empty(count, memories.shape[1])
     values = Values(inputs, table, hidden, torch.cat([hidden, memories]))
     _backend(bias.device)[0](wiring, values, bias, table[:0]).forward(0, count)
