@@ -56,6 +56,20 @@ def test_log_prob_and_its_gradient_match_enumeration(length, seed):
     torch.testing.assert_close(*(torch.autograd.grad(v, scores, direction) for v in (ours, plain)))
 
 
+def test_log_prob_of_a_padded_batch_has_the_plain_gradient(device):
+    lengths = [3, 5, 1]
+    scores = random_scores(lengths).to(device).requires_grad_()
+    crf = TreeCRF(scores, lengths)
+    trees = crf.sample(4, seeds=[1, 2, 3])
+    totals = [
+        torch.stack([sum(chart[span] for span in spans_in(tree)) for tree in group])
+        for chart, group in zip(scores, trees.actions(), strict=True)
+    ]
+    ours, plain = crf.log_prob(trees), torch.stack(totals) - crf.log_partition()[:, None]
+    direction = torch.randn_like(plain)
+    torch.testing.assert_close(*(torch.autograd.grad(v, scores, direction) for v in (ours, plain)))
+
+
 @given(lengths_of_batch, st.integers(0, 99))
 def test_cky_and_mbr_pick_the_enumerated_best(lengths, seed):
     scores = random_scores(lengths, seed)

@@ -8,8 +8,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from twins import tiny_rnng
 
+from benchmarks.stand_in import counting
 from urnng.batches import Batch
 from urnng.compute import cells, recurrence
+from urnng.compute.schedule import arrange
 
 
 class Calls(TorchDispatchMode):
@@ -45,9 +47,31 @@ def test_operator_calls_do_not_grow_with_sentences_or_samples(monkeypatch, porta
     assert counts[0] == counts[1] == counts[2] > 100
 
 
+@pytest.mark.stand_in
+def test_the_passes_wait_only_for_the_span_scores():
+    network = tiny_rnng().to("standin")
+    with counting() as count:
+        step(network, 20, 8)
+    assert count.waits == {"copy": 1}
+
+
+@pytest.mark.stand_in
+@pytest.mark.parametrize(("arity", "most"), [(1, 17), (2, 22)])
+def test_kernels_for_each_level_of_a_recurrence(arity, most):
+    def kernels(depth):
+        levels = np.arange(depth + 1)
+        schedule, _ = arrange(np.tile(np.maximum(levels - 1, 0), (arity, 1)), levels)
+        shapes = [(1, 3), (9 + 3 * arity,), *[(3, 9 + 3 * arity)] * arity]
+        leaf, bias, *weights = (torch.ones(s, device="standin").requires_grad_() for s in shapes)
+        with counting() as count:
+            recurrence.recur(schedule, leaf, weights, bias).sum().backward()
+        return count.kernels.total()
+
+    assert 0 < kernels(5) - kernels(4) <= most
+
+
 @pytest.mark.gpu
-def test_the_passes_wait_for_the_device_twice():
-    """For the span scores, and in the backward pass for the weights of the sampled trees."""
+def test_cuda_too_waits_only_for_the_span_scores():
     network = tiny_rnng().float().cuda()
     step(network, 20, 8)
     with warnings.catch_warnings(record=True) as seen:
@@ -57,4 +81,4 @@ def test_the_passes_wait_for_the_device_twice():
             step(network, 20, 8)
         finally:
             torch.cuda.set_sync_debug_mode("default")
-    assert sum("called a synchronizing" in str(warning.message) for warning in seen) == 2
+    assert sum("called a synchronizing" in str(warning.message) for warning in seen) == 1

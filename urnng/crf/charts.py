@@ -175,10 +175,14 @@ def cky(scores: Array, lengths: Array) -> Array:
 
 
 @kernel
-def replay(charts: Array, lengths: Array, reduces: Array, weights: Array) -> tuple[Array, Array]:
-    """The trees' log-probabilities [B, K], and their spans counted with `weights` [B, K]."""
-    size = charts.shape[2]
-    log_p, counts = np.zeros(weights.shape), np.zeros((len(charts), size, size))
+def replay(charts: Array, lengths: Array, reduces: Array) -> tuple[Array, Array]:
+    """The trees' log-probabilities [B, K], and their spans [B, K, 2N].
+
+    A span is its place in the flattened scores. Place 0, which is no span, fills the rest.
+    """
+    size, (sentences, samples, width) = charts.shape[2], reduces.shape
+    log_p = np.zeros((sentences, samples))
+    places = np.zeros((sentences, samples, 2 * width), np.int64)
     starts = np.empty(size, np.int64)
     for b in range(len(charts)):
         chart = charts[b]
@@ -187,11 +191,12 @@ def replay(charts: Array, lengths: Array, reduces: Array, weights: Array) -> tup
             for j in range(1, lengths[b] + 1):
                 top += 1
                 starts[top] = j - 1
-                counts[b, j - 1, j] += weights[b, k]
+                # So far there are j words and j - top - 1 longer spans.
+                places[b, k, 2 * j - top - 2] = (b * size + j - 1) * size + j
                 for _ in range(reduces[b, k, j - 1]):
                     top -= 1
                     if top < 0:
                         raise ValueError("a REDUCE needs two constituents")
                     log_p[b, k] += _log_split(chart, starts[top], starts[top + 1], j)
-                    counts[b, starts[top], j] += weights[b, k]
-    return log_p, counts
+                    places[b, k, 2 * j - top - 2] = (b * size + starts[top]) * size + j
+    return log_p, places

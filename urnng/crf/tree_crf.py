@@ -24,6 +24,24 @@ def _like(values: Array, scores: Tensor) -> Tensor:
     return upload(scores.device, values.astype(dtype))[0]
 
 
+def _observed_less_expected(weights: Tensor, places: Array, marginals: Array) -> Tensor:
+    """Count the trees' spans with `weights` [B, K], and take away what the marginals expect.
+
+    A device counts for itself. Fetching the weights would hold up the host until the whole forward
+    pass had run, when it could be queueing the backward pass.
+    """
+    if weights.is_cpu:
+        each = _doubles(weights)
+        counts = np.bincount(places.ravel(), each.repeat(places.shape[2]), marginals.size)
+        counts[0] = 0
+        expected = each.sum(1)[:, None, None] * marginals
+        return _like(counts.reshape(marginals.shape) - expected, weights)
+    result = _like(-marginals, weights).mul_(weights.sum(1)[:, None, None])
+    repeated = weights[..., None].expand(places.shape).flatten()
+    result.view(-1).index_add_(0, upload(weights.device, places.ravel())[0], repeated)[:1].zero_()
+    return result
+
+
 class _Known(torch.autograd.Function):
     """A function of the scores whose value is already known, and whose gradient can be had."""
 
@@ -99,14 +117,12 @@ class TreeCRF:
         reduces = trees.grouped
         if not np.array_equal(trees.lengths, self.lengths):
             raise ValueError("these trees are over sentences of other lengths")
-
-        def observed_less_expected(d: Tensor) -> Tensor:
-            weights = _doubles(d).reshape(reduces.shape[:2])
-            _, counts = charts.replay(self._charts, self.lengths, reduces, weights)
-            return _like(counts - weights.sum(1)[:, None, None] * self._outside[0], d)
-
-        log_p, _ = charts.replay(self._charts, self.lengths, reduces, np.zeros(reduces.shape[:2]))
-        return _KnownOnce.apply(self.scores, log_p.reshape(trees.shape), observed_less_expected)
+        log_p, places = charts.replay(self._charts, self.lengths, reduces)
+        return _KnownOnce.apply(
+            self.scores,
+            log_p.reshape(trees.shape),
+            lambda d: _observed_less_expected(d.reshape(log_p.shape), places, self._outside[0]),
+        )
 
     def sample(self, k: int, seeds: Array | Sequence[int] | None = None) -> BinaryTrees:
         """Draw trees [B, K], from torch's generator or from one seed per sentence."""
