@@ -8,7 +8,8 @@ from pytorch_lightning import Callback, Trainer
 from lightning_modules.base import is_validation
 from lightning_modules.elbo import ELBO
 from lightning_modules.progress import say
-from urnng.evaluation.corpus import branching_warning
+from urnng import figure_names as names
+from urnng.evaluation.corpus import branching_warning, nearly_branching
 
 LOW_KL, LOW_ENTROPY = 0.2, 0.1  # nats per sentence
 ONE_SIDED = 0.9  # right-branching trees that attach the final stop at the root score about 0.96
@@ -17,20 +18,20 @@ ONE_SIDED = 0.9  # right-branching trees that attach the final stop at the root 
 def symptoms(row: Mapping[str, float], early: bool) -> dict[str, str]:
     """A message for each sign of collapse in a logged row, by the figure that shows it."""
     figures, found = {name.split("/")[-1]: value for name, value in row.items()}, {}
-    if figures.get("kl", LOW_KL) < LOW_KL:
-        found["kl"] = (
-            f"KL is {figures['kl']:.2f} nats a sentence, so the trees say almost nothing about the "
+    if (kl := figures.get(names.KL, LOW_KL)) < LOW_KL:
+        found[names.KL] = (
+            f"KL is {kl:.2f} nats a sentence, so the trees say almost nothing about the "
             "words. Raise objective.anneal_epochs, or lower optim.action_lr or objective.q_epochs."
         )
-    if early and figures.get("entropy", LOW_ENTROPY) < LOW_ENTROPY:
-        found["entropy"] = (
-            f"q's entropy is already {figures['entropy']:.2f} nats, so it has stopped trying other "
+    if early and (entropy := figures.get(names.ENTROPY, LOW_ENTROPY)) < LOW_ENTROPY:
+        found[names.ENTROPY] = (
+            f"q's entropy is already {entropy:.2f} nats, so it has stopped trying other "
             "trees. Lower optim.q_lr or objective.anneal_epochs."
         )
-    if message := branching_warning(figures):
-        found["right" if "nearly right" in message else "left"] = message
-    for side in ("left", "right"):
-        if (share := figures.get(f"{side}_branching_share", 0)) > ONE_SIDED:
+    if side := nearly_branching(figures):
+        found[side] = str(branching_warning(figures))
+    for side, name in names.BRANCHING_SHARE.items():
+        if (share := figures.get(name, 0)) > ONE_SIDED:
             found[side] = (
                 f"the trees are {share:.0%} {side}-branching. Try another seed, a lower "
                 "optim.q_lr, or for good trees experiment=induce on thousands of sentences."

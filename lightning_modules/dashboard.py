@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.loggers import WandbLogger
 
 from lightning_modules.collapse import CollapseWarnings
 from lightning_modules.html_report import render
@@ -71,7 +72,7 @@ class Dashboard(Callback):
             return
         self._pictures = _pictures(module.model, self.sentences)
         self._write_history(module.history)
-        for logger in trainer.loggers:
+        for logger in (logger for logger in trainer.loggers if isinstance(logger, WandbLogger)):
             import wandb
 
             # Not injected: W&B's style sheet is a link to its servers.

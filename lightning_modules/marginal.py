@@ -4,17 +4,21 @@ from typing import Any
 
 from torch import Tensor
 
-from lightning_modules.base import Training
+from lightning_modules.base import Objective
 from lightning_modules.biases import edge_bias, edge_odds, lean_bias
 from lightning_modules.optimisation import Optimisation
+from urnng import figure_names as names
 from urnng.arguments import Finite, NonNegative, Whole
 from urnng.batches import TrainingBatch
 from urnng.model import Model
+from urnng.models import PCFG
 from urnng.models.abilities import Sampling
 
 
-class Marginal(Training):
+class Marginal(Objective[PCFG]):
     """The two biases fall from their weights to 0 over `bias_epochs`."""
+
+    default_model, network_method = "pcfg", "lower_bound"
 
     def __init__(
         self,
@@ -29,6 +33,7 @@ class Marginal(Training):
         self.edge_weight, self.lean_weight, self.bias_epochs = edge_weight, lean_weight, bias_epochs
 
     def setup(self, stage: str) -> None:
+        super().setup(stage)
         trainer: Any = self.trainer
         self._odds = edge_odds(trainer.datamodule.corpus)
 
@@ -39,7 +44,7 @@ class Marginal(Training):
             full += self.lean_weight * lean_bias(sentences)
             bias = (1 - batch.epochs_done / self.bias_epochs) * sentences.upload(full)[0]
         log_p, kl = self.network.lower_bound(sentences, bias)
-        parts = {"log_p_words" if bias is None else "biased_log_p_words": log_p}
+        parts = {names.LOG_P_WORDS if bias is None else names.BIASED_LOG_P_WORDS: log_p}
         if kl is None:
             return self.loss(batch, log_p, None, **parts)
-        return self.loss(batch, log_p - kl, None, kl=kl, **parts)
+        return self.loss(batch, log_p - kl, None, **{names.KL: kl}, **parts)

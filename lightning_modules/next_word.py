@@ -6,15 +6,22 @@ import numpy as np
 from lightning_utilities import apply_to_collection
 from torch import Tensor
 
-from lightning_modules.base import Training
+from lightning_modules.base import Objective
 from lightning_modules.optimisation import Optimisation
 from lightning_modules.ranks import gather
+from urnng import figure_names as names
 from urnng.batches import TrainingBatch
+from urnng.errors import InputError
 from urnng.model import Model
+from urnng.models import RNNLM
 from urnng.models.abilities import Sampling
 
 
-class NextWord(Training):
+class NextWord(Objective[RNNLM]):
+    """Maximises the probability of each next word. It trains any `LeftToRight` network."""
+
+    default_model, network_method = "rnnlm", "log_p_words"
+
     def __init__(self, model: Model, optimisation: Optimisation, validation: Sampling) -> None:
         super().__init__(model, optimisation, validation)
         self.carried: dict[int, Any] = {}  # running text's state, for each accumulated part
@@ -24,7 +31,7 @@ class NextWord(Training):
             log_p = self._continue_text(batch).sum(dim=1)
         else:
             log_p = self.network.log_p_words(batch.sentences).sum(dim=1)
-        return self.loss(batch, log_p, log_p_words=log_p)
+        return self.loss(batch, log_p, None, **{names.LOG_P_WORDS: log_p})
 
     def _continue_text(self, batch: TrainingBatch) -> Tensor:
         text = batch.sentences
@@ -42,4 +49,12 @@ class NextWord(Training):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
-        self.carried = checkpoint["carried"][self.global_rank]
+        carried, trainer = checkpoint["carried"], self._trainer
+        if not (any(carried) and trainer and trainer.state.fn == "fit"):
+            return
+        if len(carried) != trainer.world_size:
+            raise InputError(
+                f"With model.bptt each device carries its own state, so this run can resume only "
+                f"on {len(carried)} of them, not on {trainer.world_size}."
+            )
+        self.carried = carried[self.global_rank]

@@ -1,28 +1,48 @@
 """The curves worth watching, for the HTML report and the W&B workspace alike."""
 
+from urnng import figure_names as names
+from urnng.figure_names import TRAIN, VALID, logged
+
 CURVES = {
     "Objective": {
-        "ELBO and its parts": ["train/elbo", "train/log_p_words", "train/biased_log_p_words"],
-        "Given trees": ["train/log_p_actions", "train/log_q_tree"],
-        "Penalty on q": ["train/penalty"],
-        "Beta": ["train/beta"],
-        "Perplexity": ["valid/perplexity", "valid/perplexity_with_end"],
-        "Perplexity over running text": ["valid/perplexity_running_text"],
+        "ELBO and its parts": logged(
+            TRAIN, names.ELBO, names.LOG_P_WORDS, names.BIASED_LOG_P_WORDS
+        ),
+        "Given trees": logged(TRAIN, names.LOG_P_ACTIONS, names.LOG_Q_TREE),
+        "Penalty on q": logged(TRAIN, names.PENALTY),
+        "Beta": logged(TRAIN, names.BETA),
+        "Perplexity": logged(VALID, names.PERPLEXITY, names.PERPLEXITY_WITH_END),
+        "Perplexity over running text": logged(VALID, names.PERPLEXITY_RUNNING_TEXT),
     },
     "Collapse": {
-        "KL": ["train/kl", "valid/kl"],
-        "Entropy of q": ["train/entropy", "valid/entropy"],
-        "Branching": ["valid/left_branching_share", "valid/right_branching_share"],
+        "KL": logged(TRAIN, names.KL) + logged(VALID, names.KL),
+        "Entropy of q": logged(TRAIN, names.ENTROPY) + logged(VALID, names.ENTROPY),
+        "Branching": logged(VALID, *names.BRANCHING_SHARE.values()),
     },
     "Trees": {
-        f"{protocol} F1": [f"valid/f1_{protocol}", f"valid/f1_{protocol}_right_branching"]
-        for protocol in ("spans", "evalb", "binary")
+        f"{protocol} F1": logged(VALID, name, names.RIGHT_BRANCHING_F1[protocol])
+        for protocol, name in names.F1.items()
     }
-    | {"labelled F1": ["valid/f1_labelled"]},
+    | {"labelled F1": logged(VALID, names.LABELLED_F1)},
     "Optimisation": {
-        "Gradient norms": ["train/generator_gradient_norm", "train/q_gradient_norm"],
-        "Learning rate": ["train/lr"],
-        "Words per second": ["train/words_per_second"],
+        "Gradient norms": logged(TRAIN, *names.GRADIENT_NORM.values()),
+        "Learning rate": logged(TRAIN, names.LEARNING_RATE),
+        "Words per second": logged(TRAIN, names.WORDS_PER_SECOND),
     },
 }
-TREES, MARGINALS = "valid/trees", "valid/span_marginals"
+TREES, MARGINALS = logged(VALID, "trees", "span_marginals")
+
+# What a progress bar or line shows, of the figures that a family has.
+SHOWN = {
+    TRAIN: (names.LOG_P_WORDS, names.KL, names.ENTROPY),
+    VALID: (
+        names.PERPLEXITY_RUNNING_TEXT,
+        names.PERPLEXITY,
+        names.PERPLEXITY_WITH_END,
+        names.KL,
+        names.ENTROPY,
+        names.F1["spans"],
+        names.RIGHT_BRANCHING_F1["spans"],
+        names.LABELLED_F1,
+    ),
+}

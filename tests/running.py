@@ -27,9 +27,9 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
-def composed(*overrides):
+def composed(*overrides, **options):
     with initialize_config_dir(str(train.CONF), version_base="1.3"):
-        return compose("config", list(overrides))
+        return compose("config", list(overrides), **options)
 
 
 def merged(run_dir, overrides):

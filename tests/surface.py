@@ -34,6 +34,10 @@ MEMBERS = {
     "urnng.models.abilities:ScoresWords": "word_log_probabilities",
     "urnng.models.abilities:Generates": "draw",
     "lightning_modules.base:Training": "__init__ loss",
+    "lightning_modules:Objective": "for_data load_from_checkpoint build_optimiser build_scheduler",
+    "lightning_modules:HoldThenDecay": "__init__",
+    "lightning_modules:WarmThenLinear": "__init__",
+    "datamodules:TextDataModule": "__init__",
 }
 RUNS = [(), ("model=labelled_rnng",), ("model=rnnlm", "model.bptt=5")]
 
@@ -50,7 +54,9 @@ def commands():
 
 
 def settings():
-    for group in ("model", "data", "size", "logger", "experiment", "sweep"):
+    for group in sorted(
+        p.name for p in (ROOT / "conf").iterdir() if p.is_dir() and p.name != "hydra"
+    ):
         for path in (ROOT / "conf" / group).glob("*.yaml"):
             yield f"config {group}={path.stem}"
             if group in ("model", "data"):

@@ -1,24 +1,33 @@
-import ctypes
 import platform
-from unittest.mock import Mock
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from running import ROOT
 
 from urnng.compute import span_mlp
+
+FREED_AND_TAKEN_AGAIN = """
+import resource
 from urnng.compute.memory import keep_freed_memory
 
+keep_freed_memory()
+bytearray(b"x") * 2**26
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+for _ in range(4):
+    bytearray(b"x") * 2**26
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
 
-@pytest.mark.parametrize("threshold", [None, "2097152"])
-def test_the_allocator_is_tuned_unless_the_user_has_tuned_it(monkeypatch, threshold):
-    libc = Mock()
-    monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", "2.36"))
-    monkeypatch.setattr(ctypes, "CDLL", lambda _: libc)
-    monkeypatch.delenv("MALLOC_MMAP_THRESHOLD_", raising=False)
-    if threshold:
-        monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", threshold)
-    keep_freed_memory()
-    assert libc.mallopt.called == (threshold is None)
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
+@pytest.mark.parametrize("own", [{}, {"MALLOC_MMAP_THRESHOLD_": "2097152"}])
+def test_freed_memory_is_kept_unless_the_user_has_tuned_the_allocator(own):
+    """A buffer that went back to the system faults its pages in again: 32 or more, if huge."""
+    program = [sys.executable, "-c", FREED_AND_TAKEN_AGAIN]
+    faults = int(subprocess.check_output(program, env={"PYTHONPATH": str(ROOT)} | own))
+    assert (faults >= 4 * 32) == bool(own)
 
 
 @pytest.mark.parametrize("width", [8, 16, 24, 32])

@@ -43,19 +43,21 @@ def free_port():
 
 
 @pytest.mark.parametrize(
-    ("ranks", "overrides"),
+    ("ranks", "accumulated", "overrides"),
     [
-        (3, DATA[1:]),
-        slow(2, ["model=rnng", *DATA[1:]]),
-        slow(2, ["model=rnnlm", "model.bptt=5"]),
-        slow(2, ["model=labelled_rnng", "optim.name=sgd"]),
+        (2, 3, DATA[1:]),
+        slow(3, 1, DATA[1:]),
+        slow(2, 1, ["model=rnng", *DATA[1:]]),
+        slow(2, 1, ["model=rnnlm", "model.bptt=5"]),
+        slow(2, 1, ["model=labelled_rnng", "optim.name=sgd"]),
     ],
 )
-def test_ranks_equal_one_rank_on_the_joined_batch(tmp_path, ranks, overrides):
+def test_ranks_equal_one_rank_on_the_joined_batch(tmp_path, ranks, accumulated, overrides):
     shared = [*EXACT, DATA[0], *overrides]
     fit(tmp_path / "one", *shared, "data.batch_size=6")
+    dealt = [f"trainer.devices={ranks}", f"trainer.accumulate_grad_batches={accumulated}"]
     done = launch(
-        tmp_path / "many", *shared, f"trainer.devices={ranks}", f"data.batch_size={6 // ranks}"
+        tmp_path / "many", *shared, *dealt, f"data.batch_size={6 // ranks // accumulated}"
     )
     assert "global batch: 6 sentences" in done.stderr
     assert_same_run(tmp_path / "one", tmp_path / "many")
@@ -76,7 +78,7 @@ def test_other_ways_to_start(tmp_path, trained, launcher):
     shape = "trainer.num_nodes=2" if launcher == "two nodes" else "trainer.devices=2"
     program = command(tmp_path, *EXACT, *DATA, "data.batch_size=3", shape)
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
-    slurm = {"SLURM_NTASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_NODEID": "0"}
+    slurm = {"SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2", "SLURM_NODEID": "0"}
     if launcher == "torchrun":
         flags = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
         program, settings = (

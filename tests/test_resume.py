@@ -27,6 +27,7 @@ class Killed(BaseException):
         ["trainer.accumulate_grad_batches=2", "data.batch_size=10"],
         ["trainer.val_check_interval=2", "trainer.limit_train_batches=3"],
         ["model=rnnlm", "model.bptt=14"],
+        ["optimizer=adamw", "scheduler=cosine", "callbacks=early_stopping"],
         *([f"model={name}", "data.sentences=20"] for name in ("labelled_rnng", "prpn", "pcfg")),
     ],
     ids=" ".join,
@@ -76,7 +77,7 @@ def assert_same_state(one, other):
     assert validations[0] == validations[1]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2])
 @pytest.mark.parametrize("step", [5, 7])  # in an epoch, and on its last batch
 def test_a_signal_saves_first(tmp_path, monkeypatch, trained, number, step):
     start, before = Training.on_train_batch_start, signal.getsignal(number)

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from omegaconf import OmegaConf
 from running import ROOT, SAMPLE, TINY, composed, fit, launch, merged, read_json, slow, weights
+from test_ranks import DATA, EXACT, assert_same_run
 
 import train
 from urnng_runner import workspace
@@ -40,6 +41,7 @@ def test_a_sweeps_job_is_found_again_and_trains_on(tmp_path, trained, capsys):
 def test_a_grid_goes_on_past_a_failure_and_reports_what_varied(tmp_path, cli):
     done = launch(tmp_path, "-m", "model.dropout=2.0,0.0,0.5", "seed=1,2", status=1)
     assert "Traceback" not in done.stderr
+    assert len([*tmp_path.glob("model.dropout-?.?_seed-?_????????")]) == 6  # no fixed key
     report = json.loads(cli("report", tmp_path, "--json"))
     rows = [(row["settings"], row["seeds"]) for row in report["rows"]]
     assert rows == [({"model.dropout": 0}, [1, 2]), ({"model.dropout": 0.5}, [1, 2])]
@@ -51,9 +53,13 @@ def test_a_grid_goes_on_past_a_failure_and_reports_what_varied(tmp_path, cli):
     [["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], slow(["hydra/launcher=submitit_local"])],
     ids=["joblib", "submitit"],
 )
-def test_launchers_with_two_devices_a_job(tmp_path, launcher):
-    launch(tmp_path, "-m", "seed=1,2", "trainer.devices=2", *launcher)
-    assert sorted(settings["seed"] for settings in settings_in(tmp_path)) == [1, 2]
+def test_launchers_with_two_devices_a_job(tmp_path, trained, launcher):
+    """Each job's ranks must train that job's settings, on the batch of both devices."""
+    keys = [*EXACT, *DATA[1:], "trainer.max_epochs=1"]
+    launch(tmp_path, "-m", "seed=1,2", *keys, "trainer.devices=2", "data.batch_size=8", *launcher)
+    for seed in (1, 2):
+        (run,) = tmp_path.glob(f"seed-{seed}_????????")
+        assert_same_run(trained(*keys, f"seed={seed}"), run)
 
 
 def test_optuna_records_failures_and_resumes(tmp_path):
@@ -108,6 +114,8 @@ def test_the_wheel_sweeps_in_an_empty_folder(tmp_path):
     subprocess.run(program, check=True, cwd=empty, env=os.environ | {"PYTHONPATH": str(site)})
     (sweep,) = empty.glob("runs/*")
     assert [settings["logger"]["group"] for settings in settings_in(sweep)] == [sweep.name] * 2
+    (first,) = sweep.glob("seed-1_????????")
+    assert f'"{first.name}"' in records(first)
     assert len({path.name.split("-")[-1] for path in sweep.glob("*/wandb/offline-run-*")}) == 2
 
 

@@ -36,7 +36,8 @@ def checked_value(annotation: Any, value: Any, name: str) -> Any:
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        return TypeAdapter(annotation).validate_python(value, strict=True)
+        adapter = TypeAdapter(tuple[annotation], config={"arbitrary_types_allowed": True})
+        return adapter.validate_python((value,), strict=True)[0]
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Input ")
         raise InputError(f"{name}={value} is impossible: it {reason}.") from None
@@ -48,17 +49,21 @@ def checked(
     prefix: str = "",
     supplied: Collection[str] = (),
 ) -> dict[str, Any]:
-    """Return `values` as keyword arguments of `target`; the caller adds those in `supplied`."""
-    parameters = {
-        name: parameter
-        for name, parameter in inspect.signature(target).parameters.items()
-        if name not in supplied
-    }
-    refuse_unknown(values, parameters, prefix)
+    """Return `values` as keyword arguments of `target`; the caller adds those in `supplied`.
+
+    A value passes unchecked if its parameter has no annotation, or if `**kwargs` takes it.
+    """
+    every = inspect.signature(target).parameters.values()
+    starred = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    parameters = {p.name: p for p in every if p.name not in supplied and p.kind not in starred}
+    if not any(p.kind is p.VAR_KEYWORD for p in every):
+        refuse_unknown(values, parameters, prefix)
+    arguments = dict(values)
     for name, parameter in parameters.items():
+        kind = parameter.annotation
         if name not in values and parameter.default is parameter.empty:
             raise InputError(f"{prefix}{name} is missing. Give it a value.")
-    return {
-        name: checked_value(parameters[name].annotation, value, prefix + name)
-        for name, value in values.items()
-    }
+        # A string is an annotation that `from __future__ import annotations` has postponed.
+        if name in values and kind is not parameter.empty and not isinstance(kind, str):
+            arguments[name] = checked_value(kind, values[name], prefix + name)
+    return arguments

@@ -30,15 +30,10 @@ def _checksum(weights: Mapping[str, torch.Tensor]) -> str:
     return digest.hexdigest()
 
 
-def save(
-    folder: Path, network: Network, vocabulary: Vocabulary, gold_sentences: Collection[str] = ()
-) -> None:
-    """The config goes last, so a folder that has one is whole."""
-    weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
-    with replacing(folder / WEIGHTS) as file:
-        # In the same file, so that a crash cannot leave new weights beside an old checksum.
-        file.write(safetensors.torch.save(weights, {"sha256": _checksum(weights)}))
-    write_json(folder / VOCABULARY, {"classes": vocabulary.classes, "words": vocabulary.words})
+def describe(
+    network: Network, vocabulary: Vocabulary, gold_sentences: Collection[str] = ()
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return a model's config and its vocabulary as plain data, which `build` takes."""
     config = {
         "format_version": FORMAT_VERSION,
         "family": network.family,
@@ -47,6 +42,19 @@ def save(
     }
     if gold_sentences:
         config["gold_sentences"] = sorted(gold_sentences)
+    return config, {"classes": vocabulary.classes, "words": vocabulary.words}
+
+
+def save(
+    folder: Path, network: Network, vocabulary: Vocabulary, gold_sentences: Collection[str] = ()
+) -> None:
+    """The config goes last, so a folder that has one is whole."""
+    weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
+    with replacing(folder / WEIGHTS) as file:
+        # In the same file, so that a crash cannot leave new weights beside an old checksum.
+        file.write(safetensors.torch.save(weights, {"sha256": _checksum(weights)}))
+    config, names = describe(network, vocabulary, gold_sentences)
+    write_json(folder / VOCABULARY, names)
     write_json(folder / CONFIG, config)
 
 
@@ -97,29 +105,39 @@ def gold_sentences(path: Path) -> frozenset[str]:
     return frozenset(_read_json(_find(path) / CONFIG).get("gold_sentences", ()))
 
 
+def _check_version(config: Mapping[str, Any]) -> None:
+    if config["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"its format_version is {config['format_version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade urnng"
+        )
+
+
+def build(
+    config: Mapping[str, Any], names: Mapping[str, Any], weights: Mapping[str, torch.Tensor]
+) -> tuple[Network, Vocabulary]:
+    """Make a model from what `describe` gave, and its weights. No code is named in them."""
+    _check_version(config)
+    options = TextOptions(**checked(TextOptions, config["text"], "text."))
+    vocabulary = Vocabulary(names["words"], names["classes"], options)
+    family: Any = _family(config["family"])
+    arguments = checked(family, config["network"], "network.", ["vocabulary_size"])
+    with _Uninitialised():
+        network = family(len(vocabulary), **arguments)
+    if any(weight.dtype == torch.float64 for weight in weights.values()):
+        network.double()
+    network.load_state_dict(weights)
+    return network.eval(), vocabulary
+
+
 def restore(path: Path) -> tuple[Network, Vocabulary]:
     folder = _find(path)
     try:
         config = _read_json(folder / CONFIG)
-        if config["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"its format_version is {config['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade urnng"
-            )
-        names = _read_json(folder / VOCABULARY)
-        options = TextOptions(**checked(TextOptions, config["text"], "text."))
-        vocabulary = Vocabulary(names["words"], names["classes"], options)
-        family: Any = _family(config["family"])
-        arguments = checked(family, config["network"], "network.", ["vocabulary_size"])
-        with _Uninitialised():
-            network = family(len(vocabulary), **arguments)
-        weights = _read_weights(folder / WEIGHTS)
-        if any(weight.dtype == torch.float64 for weight in weights.values()):
-            network.double()
-        network.load_state_dict(weights)
+        _check_version(config)  # first: a newer folder may have other files
+        return build(config, _read_json(folder / VOCABULARY), _read_weights(folder / WEIGHTS))
     except InputError as error:
         raise InputError(f"{folder}: cannot open this model: {str(error).rstrip('.')}.") from None
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         raise InputError(f"{folder}: this model is damaged ({reason}). Copy it again.") from None
-    return network.eval(), vocabulary

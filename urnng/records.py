@@ -11,6 +11,8 @@ from urnng.errors import InputError
 SETTINGS, METRICS, FAILURE = "settings.json", "metrics.json", "failure.json"
 EXTENSION = ".extension"  # a finished run's next settings and model, while it trains on
 STAGES = "stages"  # the folder of a pipeline's earlier runs
+RANKS = "planned_ranks"  # the number by which the settings' batch is multiplied in this run
+RUN_LENGTH = "run_length"  # a value in `scheduler.*` that stands for the run's steps or epochs
 # The starts of the keys that change no weight and no figure.
 INCIDENTAL = (
     "run_dir",
@@ -20,6 +22,7 @@ INCIDENTAL = (
     "trainer.log_every_n_steps",
     "trainer.profiler",
     "induce.grammars_from",
+    RANKS,
     # Whatever these change, the data's fingerprint shows.
     "data.reader_version",
     "data.unescape_braces",
@@ -27,6 +30,9 @@ INCIDENTAL = (
 # Keys added since the first release, each with the value that gives that release's behaviour. With
 # that value a key is no part of a run's identity, so default folders stay and older runs resume.
 ADDED = {
+    "optimizer": None,
+    "scheduler": None,
+    "tf32": None,
     "data.column": None,
     "data.keep_symbols": False,
     "model.q_encoder": None,
@@ -35,8 +41,12 @@ ADDED = {
 _IN_STAGE = re.compile(r"^induce\.(grammar|rnng)\.")
 FINGERPRINT = "data_fingerprint"
 PARENT = "init_from_recipe"  # a digest of the settings of the run started from, less its seed
-# Keys that a resumed run may raise.
 LIMITS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
+
+
+def raisable_limits(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return the limits that a run may raise. Its length is none, if its rates depend on it."""
+    return LIMITS[2:] if RUN_LENGTH in (settings.get("scheduler") or {}).values() else LIMITS
 
 
 def trees_path(run: Path, split: str) -> Path:
@@ -62,13 +72,16 @@ def unset_value(key: str, otherwise: Any = None) -> Any:
     return ADDED.get(_IN_STAGE.sub("", key), otherwise)
 
 
-def binding(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that make a run what it is, by dotted key."""
+def identifying_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that make a run what it is, by dotted key."""
     return {
         key: value
         for key, value in flattened(settings).items()
         if not key.startswith(INCIDENTAL) and value != unset_value(key, otherwise=...)
     }
+
+
+binding = identifying_settings  # its name in the first release
 
 
 def read_record(path: Path) -> dict[str, Any]:

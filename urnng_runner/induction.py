@@ -5,7 +5,6 @@ cut off resumes. The last is the run folder itself.
 """
 
 import math
-import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -24,16 +23,19 @@ from urnng.atomic import replacing, write_json
 from urnng.errors import InputError
 from urnng.evaluation.f1 import f1_figures, tally_f1
 from urnng.model import Model, load
-from urnng.records import FINGERPRINT
-from urnng.text.seen import GOLD, sentence_digest
+from urnng.records import FINGERPRINT, RANKS
 from urnng_runner.fit import load_inputs
-from urnng_runner.job import failures_recorded, place, run_job
+from urnng_runner.grammars import train_grammars
+from urnng_runner.job import failures_recorded, run_job
+from urnng_runner.loggers import in_group
+from urnng_runner.placement import find_placement
 from urnng_runner.run_folder import RunFolder
 from urnng_runner.settings import Job, Settings
 from urnng_runner.teachers import GrammarTeacher, teacher_for
-from urnng_runner.trainer import accelerator
+from urnng_runner.workers import Task, run_tasks
 
 _REPLACED, _MERGED = ("model", "objective", "optim"), ("data", "trainer", "evaluation")
+_UNSHARED = ("optimizer", "scheduler", "callbacks")  # a stage has only its own
 _SEEDS_APART = 1000  # between the grammars of one `seed` and those of the next
 _TREES, _GOLD = "trees.mrg", "gold_sentences.json"  # in the vote's folder
 _SENTENCES_SEEN = 28_000  # by a stage whose epochs are left to the size of the text
@@ -51,8 +53,10 @@ def _within(stage: str) -> Iterator[None]:
 def _stage(settings: Settings, name: str, folder: Path, sentences: int) -> Settings:
     """The last stage's settings under those of `induce.NAME`."""
     own = checked_value(dict[str, dict[str, Any]], settings["induce"].get(name), f"induce.{name}")
-    refuse_unknown(own, [*_REPLACED, *_MERGED], f"induce.{name}.")
-    stage = {key: value for key, value in settings.items() if key != "induce"} | own
+    refuse_unknown(own, [*_REPLACED, *_MERGED, *_UNSHARED], f"induce.{name}.")
+    stage = {
+        key: value for key, value in settings.items() if key not in ("induce", *_UNSHARED)
+    } | own
     # Raising a limit must not retrain a stage whose results a later one has already used.
     shared = settings | {"trainer": settings["trainer"] | {"max_steps": -1, "max_time": None}}
     stage |= {key: shared[key] | own.get(key, {}) for key in _MERGED}
@@ -61,9 +65,7 @@ def _stage(settings: Settings, name: str, folder: Path, sentences: int) -> Setti
     if stage["trainer"]["max_epochs"] is None:  # q needs a number of steps to learn the vote
         stage["trainer"]["max_epochs"] = min(max(3, math.ceil(_SENTENCES_SEEN / sentences)), 12)
     stage["run_dir"] = str(folder)
-    if stage["logger"]:
-        group = stage["logger"].get("group") or Path(settings["run_dir"]).name
-        stage["logger"] = stage["logger"] | {"group": group}
+    stage["logger"] = in_group(stage["logger"], Path(settings["run_dir"]).name)
     with _within(name):
         Job(stage)
     return stage
@@ -80,7 +82,8 @@ def _vote(
 ) -> None:
     """Write the training sentences' trees. Held-out gold trees enter only the figures after."""
     start, settings = time.monotonic(), job.settings
-    device = accelerator(settings["trainer"])
+    device = str(find_placement(settings["trainer"]).device)
+    corpus.leave_gold_unscored(teacher.gold_sentences)
     parse = teacher.parser([load(folder, device) for folder in grammars], device)
     training = (sentence.words for sentence in training_sentences(job.layout(), job.preparation))
     bar = tqdm(desc="voting", total=len(corpus.lengths), disable=None)
@@ -100,33 +103,10 @@ def _vote(
     write_json(run.metrics, {"valid": figures, "training": {"minutes": minutes}})
 
 
-def _copy_grammar(run: RunFolder, shared_from: str) -> bool:
-    """Say whether this process made the copy. Any other rank waits for it."""
-    source = RunFolder(RunFolder(Path(shared_from).expanduser()).stages / run.path.name)
-    run.path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(run.path.with_name(".copy.lock")):
-        if run.path.exists():
-            return False
-        if not source.metrics.exists():
-            raise InputError(f"{source.path} is no finished grammar. Check induce.grammars_from.")
-        partial = run.path.with_name(f".{run.path.name}.partial")
-        shutil.copytree(source.path, partial, dirs_exist_ok=True)
-        partial.rename(run.path)
-    return True
-
-
-def _train_grammar(stage: Settings, shared_from: str | None) -> None:
-    """Train a grammar, unless another run has finished one with the same settings and text."""
-    run = RunFolder(stage["run_dir"])
-    copied = shared_from is not None and _copy_grammar(run, shared_from)
-    try:
-        with _within("grammar"):
-            run_job(stage, shown=False)
-    except InputError as error:
-        if not copied:
-            raise
-        shutil.rmtree(run.path)
-        raise InputError(f"The grammars of induce.grammars_from do not fit. {error}") from None
+def vote_in_worker(settings: Settings, grammars: list[str], folder: str) -> None:
+    """Vote in a process of its own, which gives the GPU back when it ends."""
+    job = Job(settings)
+    _vote(job, load_inputs(job)[0], teacher_for(job), list(map(Path, grammars)), RunFolder(folder))
 
 
 def induce(settings: Settings) -> float:
@@ -137,8 +117,8 @@ def induce(settings: Settings) -> float:
     corpus, network = load_inputs(job)
     job.module(Model(network, corpus.vocabulary))  # refuse the last stage now, if at all
     teacher = teacher_for(job)
-    if seen := teacher.gold_sentences:
-        corpus.leave_unscored(lambda words: sentence_digest(words) in seen, GOLD)
+    job.callbacks()
+    placement = find_placement(settings["trainer"])
     count, voting, parser = teacher.grammars, RunFolder(run.stages / "vote"), run.stages / "rnng"
     grammars = [run.stages / f"grammar-{number}" for number in range(1, count + 1)]
     first = [_stage(settings, "grammar", folder, len(corpus.lengths)) for folder in grammars]
@@ -152,29 +132,34 @@ def induce(settings: Settings) -> float:
     second["model"] = second["model"] | revision | {"name": "rnng"}
     # Recorded from where they stand, so that the folder can be moved or spelt another way.
     recorded = settings | {"init_from": "stages/rnng"}
-    leads = place(settings["trainer"])[0] == 0
+    leads = placement.rank == 0
     with RunFolder(run.stages).locked() if leads else nullcontext():
-        finished = run.admit(recorded | {FINGERPRINT: corpus.fingerprint}, leads)
+        ranks = run.planned_ranks(recorded, placement.ranks)
+        record = recorded | {FINGERPRINT: corpus.fingerprint, RANKS: ranks}
+        finished = run.accept_settings(record, leads)
         for note in teacher.notes if leads else ():
             say(note)
         if not finished:
             with failures_recorded(run):
-                for number, stage in enumerate(first, 1):
-                    say(f"Stage 1 of 4: grammar {number} of {count}")
-                    _train_grammar(stage, teacher.shared_from)
+                with _within("grammar"):
+                    train_grammars(first, teacher.shared_from, placement, ranks)
                 say("Stage 2 of 4: the vote")
                 voting.path.mkdir(parents=True, exist_ok=True)
                 with FileLock(voting.path / ".lock"):  # any other rank waits here
-                    if not voting.metrics.exists():
+                    if placement.workers and not voting.metrics.exists():
+                        given = [job.settings, list(map(str, grammars)), str(voting.path)]
+                        run_tasks([Task(f"{__name__}:vote_in_worker", given, str(run.path))], [{}])
+                    elif not voting.metrics.exists():
                         _vote(job, corpus, teacher, grammars, voting)
                 say("Stage 3 of 4: an RNNG on the voted trees")
                 data, gold = second["data"], {"gold_sentences": str(voting.path / _GOLD)}
-                given = {"data": data | {"trees": str(voting.path / _TREES)}}
+                taught = {"data": data | {"trees": str(voting.path / _TREES)}}
                 with _within("rnng"):
                     run_job(
-                        second | given | (gold if seen else {}),
+                        second | taught | (gold if teacher.gold_sentences else {}),
                         second | {"data": data | {"trees": f"../vote/{_TREES}"}},
                         shown=False,
+                        planned_ranks=ranks,
                     )
             say("Stage 4 of 4: the ELBO")
         return run_job(settings | {"init_from": str(parser)}, recorded)

@@ -1,16 +1,23 @@
-"""One W&B run for each job, kept across restarts."""
+"""A job's loggers: one W&B run, kept across restarts, and any that have a `_target_`."""
 
+import inspect
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from pytorch_lightning.loggers import WandbLogger
+from pytorch_lightning import Trainer
+from pytorch_lightning.loggers import Logger, WandbLogger
 
+from lightning_modules.base import Objective
+from lightning_modules.blueprint import built, target_class
+from urnng.arguments import checked
 from urnng.atomic import write_text
+from urnng.records import flattened
 
 # Offline mode alone leaves these on, and they can open connections.
 _QUIET = {
@@ -20,6 +27,7 @@ _QUIET = {
     "WANDB_X_DISABLE_MACHINE_INFO": "true",
     "WANDB_SILENT": "true",
 }
+FINAL = "final"  # the prefix of the best model's figures
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,72 @@ class WandbSettings:
     group: str | None = None
     tags: list[str] = field(default_factory=list)
     log_model: bool = False
+
+
+def _others(section: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: keys for name, keys in section.items() if isinstance(keys, dict)}
+
+
+def wandb_settings(section: Mapping[str, Any]) -> WandbSettings | None:
+    """Check the `logger` section. Its plain keys are W&B's, and each subsection is a logger."""
+    for name, keys in (others := _others(section)).items():
+        target_class(keys, f"logger.{name}", Logger)
+    plain = {key: value for key, value in section.items() if key not in others}
+    return WandbSettings(**checked(WandbSettings, plain, "logger.")) if plain else None
+
+
+def in_group(section: dict[str, Any], group: str) -> dict[str, Any]:
+    """Return the `logger` section with this W&B group, unless it has one or does not use W&B."""
+    uses_wandb = section.keys() - _others(section).keys()
+    return section | {"group": section.get("group") or group} if uses_wandb else section
+
+
+def stamp_progress(logger: Logger, trainer: Trainer, module: Objective) -> None:
+    """Give each row the step count and the fractional epoch that history.csv has.
+
+    Lightning's own are one step behind, and whole epochs.
+    """
+    log = logger.log_metrics
+
+    def stamped(metrics: Any, step: int | None = None) -> None:
+        steps = trainer.global_step
+        log({**metrics, "epoch": steps and steps / module.steps_per_epoch}, steps)
+
+    logger.log_metrics = stamped  # type: ignore[method-assign]
+
+
+def final_key(split: str, figure: str) -> str:
+    """Return the key of one of metrics.json's figures, given by its dotted path."""
+    return f"{FINAL}/{split}/{figure.replace('.', '/')}"
+
+
+def log_final(loggers: list[Logger], metrics: dict[str, Any]) -> None:
+    """Record the best model's figures, where a sweep's runs can be compared by them."""
+    flat = {
+        final_key(split, name): value
+        for split, figures in metrics.items()
+        for name, value in flattened(figures).items()
+        if isinstance(value, Real) and ".by_" not in name
+    }
+    for logger in loggers:
+        if isinstance(logger, WandbLogger):
+            logger.experiment.summary.update({FINAL: metrics} | flat)
+        else:
+            logger.log_metrics(flat)  # type: ignore[arg-type]
+            logger.finalize("success")
+
+
+@contextmanager
+def open_loggers(run_dir: Path, settings: dict[str, Any]) -> Iterator[list[Logger]]:
+    loggers: list[Logger] = []
+    for name, keys in _others(settings["logger"]).items():
+        kind = target_class(keys, f"logger.{name}", Logger)
+        if "save_dir" in inspect.signature(kind).parameters and not keys.get("save_dir"):
+            keys = keys | {"save_dir": str(run_dir)}
+        loggers.append(built(keys, f"logger.{name}"))
+        loggers[-1].log_hyperparams(settings)
+    with wandb_logger(wandb_settings(settings["logger"]), run_dir, settings) as wandb:
+        yield [wandb, *loggers] if wandb else loggers
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from urnng.text import READER_VERSION
 from urnng_runner.run_folder import RunFolder
 
 
-def pin(settings: dict[str, Any]) -> None:
+def pin_first_start(settings: dict[str, Any]) -> None:
     """Add how files are read, and the pretrained encoder's revision."""
     run, data, model = RunFolder(settings["run_dir"]), settings["data"], settings["model"]
     held = read_record(run.settings) if run.has_started() else {}

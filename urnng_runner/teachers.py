@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from datamodules.cache import digest
 from datamodules.corpora.files import Paths, expand
-from datamodules.corpora.layout import cache_root
+from datamodules.corpora.layout import feature_cache
 from datamodules.preparation import split_sentences, training_sentences
 from urnng.arguments import Count, Finite, Whole, checked, checked_value, refuse_unknown
 from urnng.errors import InputError
@@ -142,7 +142,7 @@ class CueTeacher(GrammarTeacher):
         if grammars:
             cues["grammar"] = Grammars(grammars)
         if self.encoder is not None and views:
-            self.encoder.cache_in(cache_root() / "features")
+            self.encoder.cache_in(feature_cache())
             cues["attention"] = Attention(self.encoder, views, device)
         punctuated = counts.share_with_pauses >= _PUNCTUATED
         voted = Vote(cues, self.plan.weights.get("punctuation" if punctuated else "words", {}))

@@ -7,6 +7,36 @@ import sys
 from typing import Any
 
 from lightning_modules.panels import CURVES, MARGINALS, TREES
+from urnng import figure_names as names
+from urnng_runner.loggers import final_key
+
+_F1S = ("f1.spans.sentence_f1", "f1.baselines.right_branching.spans.sentence_f1")
+_FINAL = {
+    "perplexity with end": [names.PERPLEXITY_WITH_END],
+    "KL": [names.KL],
+    "spans sentence F1, and right-branching's": _F1S,
+}
+
+
+def _comparisons(reports: Any) -> dict[str, list[Any]]:
+    """Return panels with a bar, point or column for each run."""
+    perplexity, f1 = (final_key(names.VALID, n) for n in (names.PERPLEXITY_WITH_END, _F1S[0]))
+    return {
+        "Compare runs": [
+            reports.RunComparer(diff_only="split"),
+            reports.ScatterPlot(
+                title="Trees against perplexity",
+                x=reports.SummaryMetric(perplexity),
+                y=reports.SummaryMetric(f1),
+            ),
+            reports.ParameterImportancePlot(with_respect_to=perplexity),
+        ],
+        "Final figures": [
+            reports.BarPlot(title=f"{split}: {title}", metrics=[final_key(split, n) for n in keys])
+            for split in (names.VALID, names.TEST)
+            for title, keys in _FINAL.items()
+        ],
+    }
 
 
 def build(entity: str, project: str) -> Any:
@@ -21,17 +51,22 @@ def build(entity: str, project: str) -> Any:
         for name, plots in CURVES.items()
     }
     panels["Trees"] += [reports.MediaBrowser(media_keys=[key]) for key in (TREES, MARGINALS)]
+    panels |= _comparisons(reports)
     sections = [workspaces.Section(name=n, panels=p, is_open=True) for n, p in panels.items()]
     return workspaces.Workspace(entity=entity, project=project, name="urnng", sections=sections)
 
 
+def _keys(panel: Any) -> list[str]:
+    fields = ("media_keys", "metrics", "y", "with_respect_to")
+    shown: Any = next(filter(None, (getattr(panel, name, None) for name in fields)), [])
+    return [
+        str(getattr(key, "name", key)) for key in (shown if isinstance(shown, list) else [shown])
+    ]
+
+
 def panel_keys(workspace: Any) -> dict[str, list[str]]:
     return {
-        section.name: [
-            str(getattr(key, "name", key))
-            for panel in section.panels
-            for key in getattr(panel, "media_keys", None) or panel.y
-        ]
+        section.name: [key for panel in section.panels for key in _keys(panel)]
         for section in workspace.sections
     }
 

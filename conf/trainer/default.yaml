@@ -23,4 +23,4 @@ deterministic: null
 benchmark: null
 detect_anomaly: false
 inference_mode: true
-profiler: null
+profiler: null # simple, advanced or pytorch: writes fit-profile.txt in the run's folder

@@ -47,6 +47,11 @@ def cache_root() -> Path:
     return Path(os.environ.get("URNNG_CACHE") or platformdirs.user_cache_path("urnng"))
 
 
+def feature_cache() -> Path:
+    """Return the folder in which a pretrained encoder's outputs are kept."""
+    return cache_root() / "features"
+
+
 def existing_root(root: str | None, corpus: str) -> Path:
     if root is None:
         raise InputError(f"data={corpus} needs data.root=DIR, the folder of your copy.")

@@ -8,17 +8,19 @@ from typing import Any
 
 from tabulate import tabulate
 
+from urnng import figure_names
+
 _TITLES = {
-    "perplexity": "perplexity",
-    "perplexity_with_end": "with end",
-    "perplexity_running_text": "running text",
-    "kl": "KL",
-    "f1_spans": "spans F1",
-    "f1_spans_right_branching": "right-branching",
+    figure_names.PERPLEXITY: "perplexity",
+    figure_names.PERPLEXITY_WITH_END: "with end",
+    figure_names.PERPLEXITY_RUNNING_TEXT: "running text",
+    figure_names.KL: "KL",
+    figure_names.F1["spans"]: "spans F1",
+    figure_names.RIGHT_BRANCHING_F1["spans"]: "right-branching",
     "f1_spans_left_branching": "left-branching",
-    "f1_evalb": "evalb F1",
-    "f1_evalb_right_branching": "right-branching",
-    "f1_labelled": "labelled F1",
+    figure_names.F1["evalb"]: "evalb F1",
+    figure_names.RIGHT_BRANCHING_F1["evalb"]: "right-branching",
+    figure_names.LABELLED_F1: "labelled F1",
 }
 _EXTRA_TITLES = {
     "gold_trees": "gold trees",

@@ -7,6 +7,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from urnng import figure_names
 from urnng.records import flattened
 
 _HEADLINES = {
@@ -14,19 +15,19 @@ _HEADLINES = {
     "sentences_without_words": "sentences of only punctuation, not scored",
     "words": "words",
     "unknown_rate": "unknown words",
-    "perplexity": "perplexity, without end (the paper's)",
-    "perplexity_with_end": "perplexity, with end (compares families)",
-    "perplexity_running_text": "perplexity over running text (not comparable)",
+    figure_names.PERPLEXITY: "perplexity, without end (the paper's)",
+    figure_names.PERPLEXITY_WITH_END: "perplexity, with end (compares families)",
+    figure_names.PERPLEXITY_RUNNING_TEXT: "perplexity over running text (not comparable)",
     "decoder": "decoder",
     "samples": "importance samples",
-    "effective_samples": "effective sample size",
-    "reconstruction_perplexity": "reconstruction perplexity",
-    "kl": "KL, nats per sentence",
-    "entropy": "entropy of q",
-    "prior_entropy": "entropy of the prior",
-    "uniform_entropy": "entropy of uniform trees",
-    "left_branching_share": "left-branching share",
-    "right_branching_share": "right-branching share",
+    figure_names.EFFECTIVE_SAMPLES: "effective sample size",
+    figure_names.RECONSTRUCTION_PERPLEXITY: "reconstruction perplexity",
+    figure_names.KL: "KL, nats per sentence",
+    figure_names.ENTROPY: "entropy of q",
+    figure_names.PRIOR_ENTROPY: "entropy of the prior",
+    figure_names.UNIFORM_ENTROPY: "entropy of uniform trees",
+    figure_names.BRANCHING_SHARE["left"]: "left-branching share",
+    figure_names.BRANCHING_SHARE["right"]: "right-branching share",
 }
 _F1S = {
     "evalb.f1": "evalb F1",
@@ -118,7 +119,7 @@ def uses_line(uses: Mapping[str, Any]) -> str:
 def stage_rows(stages: Mapping[str, Any], minutes: Mapping[str, float]) -> list[list[str]]:
     """A header, then each stage's validation figures."""
     columns = {
-        "perplexity_with_end": "perplexity with end",
+        figure_names.PERPLEXITY_WITH_END: "perplexity with end",
         "f1.spans.sentence_f1": "spans sentence F1",
         _BASELINE.format("right"): "right-branching",
     }

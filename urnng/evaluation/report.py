@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from urnng import figure_names
 from urnng.errors import InputError
 from urnng.evaluation.seeds import f1_interval, self_f1
 from urnng.records import (
@@ -17,24 +18,24 @@ from urnng.records import (
     PARENT,
     SETTINGS,
     STAGES,
-    binding,
     flattened,
+    identifying_settings,
     read_record,
     unset_value,
 )
 
 _LOCATIONS = tuple(f"data.{key}" for key in ("root", "url", "train", "valid", "test", "trees"))
 _FIGURES = {
-    "perplexity": "perplexity",
-    "perplexity_with_end": "perplexity_with_end",
-    "perplexity_running_text": "perplexity_running_text",
-    "kl": "kl",
-    "f1_spans": "f1.spans.sentence_f1",
-    "f1_spans_right_branching": "f1.baselines.right_branching.spans.sentence_f1",
+    figure_names.PERPLEXITY: figure_names.PERPLEXITY,
+    figure_names.PERPLEXITY_WITH_END: figure_names.PERPLEXITY_WITH_END,
+    figure_names.PERPLEXITY_RUNNING_TEXT: figure_names.PERPLEXITY_RUNNING_TEXT,
+    figure_names.KL: figure_names.KL,
+    figure_names.F1["spans"]: "f1.spans.sentence_f1",
+    figure_names.RIGHT_BRANCHING_F1["spans"]: "f1.baselines.right_branching.spans.sentence_f1",
     "f1_spans_left_branching": "f1.baselines.left_branching.spans.sentence_f1",
-    "f1_evalb": "f1.evalb.f1",
-    "f1_evalb_right_branching": "f1.baselines.right_branching.evalb.f1",
-    "f1_labelled": "f1.labelled.f1",
+    figure_names.F1["evalb"]: "f1.evalb.f1",
+    figure_names.RIGHT_BRANCHING_F1["evalb"]: "f1.baselines.right_branching.evalb.f1",
+    figure_names.LABELLED_F1: "f1.labelled.f1",
 }
 
 
@@ -121,7 +122,7 @@ def summarise(folders: Sequence[Path], split: str | None = None) -> dict[str, An
     groups: dict[str, list[tuple[int, Path]]] = defaultdict(list)
     shown: dict[str, dict[str, Any]] = {}
     for run in finished:
-        settings = binding(read_record(run / SETTINGS))
+        settings = identifying_settings(read_record(run / SETTINGS))
         seed = settings.pop("seed")
         if PARENT in settings:  # each seed may start from its own run of one recipe
             del settings["init_from"]
@@ -138,7 +139,7 @@ def summarise(folders: Sequence[Path], split: str | None = None) -> dict[str, An
     rows = []
     for settings, group in zip(everything, groups.values(), strict=True):
         runs = [run for _, run in group]
-        valid = [finished[run]["valid"].get("perplexity_with_end", 0) for run in runs]
+        valid = [finished[run]["valid"].get(figure_names.PERPLEXITY_WITH_END, 0) for run in runs]
         chosen = valid.index(min(valid))
         flat = [flattened(finished[run][split]) for run in runs]
         columns = {name: [figures.get(key) for figures in flat] for name, key in _FIGURES.items()}

@@ -1,0 +1,4 @@
+stop:
+  _target_: pytorch_lightning.callbacks.EarlyStopping
+  monitor: valid/perplexity_with_end
+  patience: 3

@@ -1,0 +1,16 @@
+# @package _global_
+# Submits each job to SLURM. Before its time runs out a job saves, is requeued, and then resumes.
+# Needs the submitit extra. Add your site's keys, such as hydra.launcher.partition=NAME.
+defaults:
+  - override /hydra/launcher: submitit_slurm
+
+hydra:
+  mode: MULTIRUN
+  launcher:
+    timeout_min: 240 # of each start
+    max_num_timeout: 50 # the most times that a job is requeued
+    signal_delay_s: 300 # the warning must leave time to finish a validation and to save
+    nodes: ${trainer.num_nodes}
+    tasks_per_node: 1 # it starts a worker for each device
+    gpus_per_node: ${gpus_to_request:${trainer.accelerator},${trainer.devices}}
+    cpus_per_task: ${cores_to_request:${trainer.devices}}

@@ -1,0 +1,92 @@
+"""The `data.*` keys, checked, and the corpus that they describe."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from itertools import chain
+from typing import Any
+
+from datamodules.cache import open_corpus
+from datamodules.corpora import LAYOUTS
+from datamodules.corpora.files import Paths, expand
+from datamodules.corpora.layout import Layout, feature_cache
+from datamodules.corpus import Corpus
+from datamodules.options import Batching, Preparation
+from datamodules.preparation import split_sentences, training_sentences
+from urnng.arguments import checked, checked_value, refuse_unknown
+from urnng.errors import InputError
+from urnng.model import Model
+from urnng.models import BinaryRNNG
+from urnng.text.vocabulary import Vocabulary
+
+
+def refuse_leak(data: Mapping[str, Any]) -> None:
+    """A user cannot tell which sentences will be held out, so their trees may hold them."""
+    if data.get("name") == "files" and data.get("trees") and not data.get("valid"):
+        raise InputError(
+            "data.trees replaces the training text, so nothing can be held out of it. "
+            "Give data.valid, or give the trees as data.train."
+        )
+
+
+class Source:
+    """Where a corpus is, and how it is read and batched. Each error names its key."""
+
+    def __init__(self, keys: Mapping[str, Any]) -> None:
+        data = {key: value for key, value in keys.items() if key not in ("_target_", "name")}
+        refuse_unknown([str(keys.get("name"))], LAYOUTS, "data.name=")
+        self._layout = LAYOUTS[keys["name"]]
+        self.trees = checked_value(Paths, data.pop("trees", None), "data.trees")
+        shared = {kind: [field.name for field in fields(kind)] for kind in (Preparation, Batching)}
+        own = list(inspect.signature(self._layout).parameters)
+        refuse_unknown(data, [*own, *shared[Preparation], *shared[Batching]], "data.")
+
+        def part(target: Any, names: list[str]) -> dict[str, Any]:
+            return checked(target, {key: data[key] for key in names if key in data}, "data.")
+
+        self._layout_arguments = part(self._layout, own)
+        self.preparation = Preparation(**part(Preparation, shared[Preparation]))
+        self.batching = Batching(**part(Batching, shared[Batching]))
+
+    def layout(self) -> Layout:
+        layout = self._layout(**self._layout_arguments)
+        return layout.with_trees(expand(self.trees, "data.trees")) if self.trees else layout
+
+    def require_brackets(self) -> None:
+        """Never the corpus's own, so that gold trees cannot slip into an unsupervised run."""
+        if not self.trees:
+            raise InputError("objective.brackets_weight needs your brackets, as data.trees=FILE.")
+
+    def open(
+        self, vocabulary: Vocabulary | None, trees: bool, words: bool, respell: bool = True
+    ) -> Corpus:
+        """Prepare the corpus, or find it in the cache. The arguments are `open_corpus`'s."""
+        layout = self.layout()
+        if trees and layout.splits["train"].format == "text":
+            raise InputError(f"This model trains on trees. {layout.without_trees}")
+        return open_corpus(layout, self.preparation, vocabulary, trees, words, respell)
+
+    def attach(self, model: Model, corpus: Corpus, splits: Sequence[str]) -> None:
+        """Refuse now whatever in these splits the model could not take, and give it the cache."""
+        network = model.network
+        if isinstance(network, BinaryRNNG) and network.encoder is not None:
+            network.encoder.cache_in(feature_cache())
+        held = [name for name in splits if name != "train" and name in corpus.counts]
+        longest = max((corpus.longest_held_out(name) for name in held), default=0)
+        if training := "train" in splits:
+            if self.batching.batch_words and not network.bucketed:
+                raise InputError(
+                    "data.batch_words needs batches of near lengths, which this model cannot "
+                    "train on. Use data.batch_size."
+                )
+            network.check_text(corpus)
+            longest = max(longest, int(corpus.lengths.max()))
+        try:
+            network.check_length(longest, "")
+        except InputError:  # the cache knows no lines, so find the sentence in the files
+            layout, options = self.layout(), self.preparation
+            held_out = (split_sentences(layout, name, options) for name in held)
+            for sentence in chain(
+                training_sentences(layout, options) if training else (), *held_out
+            ):
+                model.check_length(sentence)

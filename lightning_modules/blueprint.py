@@ -1,0 +1,149 @@
+"""Turns the settings of a network and of its training into a LightningModule."""
+
+import inspect
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+
+from lightning_modules.optimisation import Optimisation
+from lightning_modules.saving import FACTORIES
+from urnng.arguments import Count, Positive, checked, checked_value
+from urnng.errors import InputError
+from urnng.model import Model
+from urnng.models.abilities import Sampling
+from urnng.models.network import Network, TrainingText
+from urnng.records import RUN_LENGTH
+
+Section = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Importance sampling for the final figures, and for each validation."""
+
+    samples: Count = 1000
+    temperature: Positive = 2.0
+    valid_samples: Count = 5
+    valid_temperature: Positive = 1.0
+    test: bool = True  # whether the final figures include the test split
+
+    @property
+    def final(self) -> Sampling:
+        return Sampling(self.samples, self.temperature)
+
+    @property
+    def validation(self) -> Sampling:
+        return Sampling(self.valid_samples, self.valid_temperature)
+
+
+def target_class(section: Mapping[str, Any], key: str, base: Any) -> Any:
+    """Return the class that a section's `_target_` names, which must be a subclass of `base`."""
+    target = name = section.get("_target_")
+    try:
+        target = name if isinstance(name, type) else pkgutil.resolve_name(str(name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{key}._target_={name} cannot be imported ({error}).") from None
+    if not (isinstance(target, type) and issubclass(target, base)):
+        raise InputError(f"{key}._target_={name} does not name a subclass of {base.__name__}.")
+    return target
+
+
+def built(section: Any, key: str, **options: Any) -> Any:
+    """Call Hydra's `instantiate`, and report a failure in one line that names the key."""
+    if not (isinstance(section, Mapping) and "_target_" in section):
+        raise InputError(f"{key} needs a _target_, the class or function that builds it.")
+    try:
+        return instantiate(section, _convert_="all", **options)
+    except InstantiationException as error:
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise InputError(f"{key}._target_={section['_target_']} failed: {cause}") from None
+
+
+def _arguments(section: Section) -> Section:
+    return {key: value for key, value in section.items() if key not in ("_target_", "name")}
+
+
+def _bound(section: Section, key: str, method: str | None = None) -> partial[Any]:
+    """Return a section's `_target_`, or that method of it, with the section's arguments."""
+    target, arguments = section["_target_"], _arguments(section)
+    if isinstance(target, type):  # given in Python, where it need not be importable
+        return partial(getattr(target, method) if method else target, **arguments)
+    name = ".".join(filter(None, [*target.split(":"), method]))
+    return built(arguments | {"_target_": name}, key, _partial_=True)
+
+
+class ConfiguredFactory:
+    """Builds an optimiser or a scheduler from its section of the settings."""
+
+    def __init__(self, section: Section, key: str) -> None:
+        self.section, self.key = dict(section), key
+        self.interval = self.section.pop("interval", "epoch")
+        if self.interval not in ("step", "epoch"):
+            raise InputError(f"{key}.interval is step or epoch, not {self.interval}.")
+        self.follows_length = RUN_LENGTH in self.section.values()
+
+    def __call__(self, argument: Any, length: int = 1) -> Any:
+        """`length` is the run's, in steps or epochs as `interval` says."""
+        lengths = {name: length for name, value in self.section.items() if value == RUN_LENGTH}
+        factory = built(self.section | lengths, self.key, _partial_=True)
+        try:
+            return factory(argument)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The {self.key}.* settings are refused: {error}") from None
+
+
+def _factory(settings: Section, key: str) -> Any:
+    value = settings.get(key)
+    if value is None or callable(value):
+        return value
+    return ConfiguredFactory(checked_value(dict, value, key), key)
+
+
+class Blueprint:
+    """The checked sections `model`, `objective`, `optim`, `evaluation` and their like.
+
+    `base` is the class that every objective derives from. Each error names its key.
+    """
+
+    def __init__(self, settings: Section, base: type[Any]) -> None:
+        self.seed = settings["seed"]
+        self.family = target_class(settings["model"], "model", Network)
+        self.sizes = checked(
+            self.family, _arguments(settings["model"]), "model.", ["vocabulary_size"]
+        )
+        self.training = target_class(settings["objective"], "objective", base)
+        self._model = self.sizes | {"_target_": settings["model"]["_target_"]}
+        keywords = _bound(settings["objective"], "objective").keywords
+        supplied = list(inspect.signature(base).parameters)
+        self.objective = checked(self.training, keywords, "objective.", supplied)
+        optim = checked(Optimisation, settings["optim"], "optim.", FACTORIES)
+        self.optimisation = Optimisation(**optim, **{k: _factory(settings, k) for k in FACTORIES})
+        self.evaluation = Evaluation(**checked(Evaluation, settings["evaluation"], "evaluation."))
+        self.needs_brackets = bool(self.objective.get("brackets_weight"))
+        self.needs_trees = self.training.needs_trees or self.needs_brackets
+        self.reads_words = bool(self.sizes.get("q_encoder"))
+
+    def network(self, text: TrainingText, start: Network | None = None) -> Network:
+        """Return the first weights, which are the same on every rank: new ones, or `start`'s."""
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(self.seed)
+            if start is None:
+                return _bound(self._model, "model", "for_text")(text)
+            # Not through Hydra: these sizes were read from a saved model.
+            family: Any = self.family
+            network = family(len(text.vocabulary), **start.config | self.sizes)
+        network.load_state_dict(start.state_dict())
+        return network
+
+    def module(self, model: Model) -> Any:
+        module = self.training(
+            model, self.optimisation, self.evaluation.validation, **self.objective
+        )
+        module.evaluation, module.seed = self.evaluation.final, self.seed
+        return module

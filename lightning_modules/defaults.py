@@ -1,0 +1,88 @@
+"""The settings that `python train.py` would use, for a module that is built in Python."""
+
+import inspect
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from hydra import compose, initialize_config_dir, version
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.utils import JobRuntime
+from hydra.utils import get_class
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from lightning_modules.optimisation import Optimisation
+from lightning_modules.saving import FACTORIES, is_plain
+from urnng.arguments import Whole, checked_value, refuse_unknown
+from urnng.errors import InputError
+from urnng.models.network import Network
+from urnng.packaged import CONF
+
+_SECTIONS = ("model", "objective", "optim", "evaluation", *FACTORIES)
+
+
+def _composed(choices: Mapping[str, str]) -> DictConfig:
+    """Compose the shipped configs, and leave any Hydra application of the caller's as it was."""
+    for group, choice in choices.items():
+        refuse_unknown([choice], [p.stem for p in (CONF / group).glob("*.yaml")], f"{group}=")
+    theirs, base = GlobalHydra.instance().hydra, version.VersionBase.instance().version_base
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(CONF), JobRuntime().get("name"), version_base="1.3"):
+            return compose("config", [f"{group}={choice}" for group, choice in choices.items()])
+    finally:
+        GlobalHydra.instance().hydra = theirs
+        version.VersionBase.instance().version_base = base
+
+
+def _takes(target: Any, name: str) -> bool:
+    return name in inspect.signature(target).parameters
+
+
+def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return train.py's settings for this objective class, under those `given` to `for_data`."""
+    given = dict(given)
+    family = given.pop("model") if isinstance(given.get("model"), type) else None
+    groups = [g for g in ("model", "size", "recipe", *FACTORIES) if isinstance(given.get(g), str)]
+    config = _composed({"model": objective.default_model} | {g: given.pop(g) for g in groups})
+    if "induce" in config or OmegaConf.is_missing(config, "init_from"):
+        raise InputError(f"model={config.model.name} is several runs, so it needs train.py.")
+    network: Any = family or get_class(config.model._target_)
+    shipped = get_class(config.objective._target_)
+    # Lightning's seed_everything leaves its seed here.
+    seed = given.pop("seed", int(os.environ.get("PL_GLOBAL_SEED", config.seed)))
+
+    changes = {s: dict(given.pop(s)) for s in (*_SECTIONS, "size") if type(given.get(s)) is dict}
+    functions = {name: given.pop(name) for name in FACTORIES if name in given}
+    owners = {"model": network, "objective": objective, "optim": Optimisation}
+    for name, value in given.items():
+        owner = next((section for section, kind in owners.items() if _takes(kind, name)), None)
+        if owner is None and name not in config.objective:
+            known = [key for kind in owners.values() for key in inspect.signature(kind).parameters]
+            refuse_unknown([name], known, "")
+        changes.setdefault(owner or "objective", {})[name] = value
+    with open_dict(config):  # first, so that keys which refer to others follow them
+        plain = {s: {k: v for k, v in keys.items() if is_plain(v)} for s, keys in changes.items()}
+        config.merge_with(plain)
+
+    settings: dict[str, Any] = {"seed": checked_value(Whole, seed, "seed")}
+    for section in _SECTIONS:
+        node = config[section]
+        settings[section] = node and OmegaConf.to_container(node, resolve=True)
+    if family is not None:
+        settings["model"] = {k: v for k, v in settings["model"].items() if _takes(family, k)}
+    passes_on = any(
+        p.kind is p.VAR_KEYWORD for p in inspect.signature(objective).parameters.values()
+    )
+    if not (passes_on and issubclass(objective, shipped)):
+        settings["objective"] = {
+            key: value for key, value in settings["objective"].items() if _takes(objective, key)
+        }
+    for section, target in [("model", network), ("objective", objective)]:
+        settings[section] |= changes.get(section, {}) | {"_target_": target}
+    if not (issubclass(network, Network) and hasattr(network, objective.network_method)):
+        raise InputError(
+            f"{objective.__name__} cannot train a {network.__name__}. Choose another model=, or "
+            f"use {shipped.__name__}.for_data."
+        )
+    return settings | functions

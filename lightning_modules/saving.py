@@ -1,0 +1,137 @@
+"""What a checkpoint holds besides Lightning's own state, all of it plain data."""
+
+import zipfile
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import IO, Any, NoReturn
+
+import torch
+
+from lightning_modules.optimisation import Optimisation
+from urnng import folder
+from urnng.errors import InputError
+from urnng.model import Model
+from urnng.models.abilities import Sampling
+
+CHECKPOINT_VERSION = 1
+FACTORIES = ("optimizer", "scheduler")  # these are code, so a checkpoint only notes their use
+
+
+def read_checkpoint(source: str | Path | IO[bytes], map_location: Any = "cpu") -> dict[str, Any]:
+    """Read a checkpoint without running any code in it."""
+    try:
+        with zipfile.ZipFile(source) as archive:  # torch writes checksums, but never checks them
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        if not isinstance(source, str | Path):
+            source.seek(0)
+        return torch.load(source, map_location=map_location, weights_only=True)
+    except FileNotFoundError:
+        raise InputError(f"{source}: there is no such checkpoint. Check the path.") from None
+    except Exception as error:
+        raise InputError(
+            f"{source}: this checkpoint is damaged, or holds more than plain data "
+            f"({type(error).__name__}). Restore it, or remove it to start again."
+        ) from None
+
+
+def check_version(checkpoint: dict[str, Any]) -> None:
+    if checkpoint.get("format_version", 0) > CHECKPOINT_VERSION:
+        raise InputError("This run's checkpoint is from a newer release. Upgrade urnng.")
+
+
+def is_plain(value: Any) -> bool:
+    if type(value) is dict:
+        return is_plain([*value, *value.values()])
+    if type(value) in (list, tuple):
+        return all(map(is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def describe(
+    model: Model, optimisation: Optimisation, validation: Sampling, evaluation: Sampling, seed: int
+) -> dict[str, Any]:
+    """Return all that is needed to build a module again, apart from its weights."""
+    optim = {field.name: getattr(optimisation, field.name) for field in fields(optimisation)}
+    return {
+        "model": folder.describe(model.network, model.vocabulary, model.gold_sentences),
+        "optimisation": optim | {name: optim[name] is not None for name in FACTORIES},
+        "validation": asdict(validation),
+        "evaluation": asdict(evaluation),
+        "seed": seed,
+    }
+
+
+def described_model(description: dict[str, Any], weights: dict[str, torch.Tensor]) -> Model:
+    config, words = description["model"]
+    model = Model(*folder.build(config, words, weights))
+    model.gold_sentences = frozenset(config.get("gold_sentences", ()))
+    return model
+
+
+def _not_saved(_: Any) -> NoReturn:
+    raise InputError(
+        "This module was trained with an optimizer or scheduler of your own, which a checkpoint "
+        "cannot hold. To train on, give it to load_from_checkpoint as optimizer= or scheduler=."
+    )
+
+
+def described_optimisation(description: dict[str, Any], given: dict[str, Any]) -> Optimisation:
+    """Return the saved settings, with the optimizer or scheduler that is `given` again."""
+    saved = description["optimisation"]
+    missing = {name: _not_saved if saved[name] else None for name in FACTORIES}
+    return Optimisation(**saved | missing | given)
+
+
+def align_counters(checkpoint: dict[str, Any], accumulated: int) -> None:
+    """In mid-epoch, set Lightning's own counters from the step count, as the data's are."""
+    steps = checkpoint["steps_per_epoch"]
+    epoch, step = divmod(checkpoint["global_step"], steps)
+    if not step:
+        return
+    loop, batch = checkpoint["loops"]["fit_loop"], step * accumulated
+    epochs = {"ready": epoch + 1, "started": epoch + 1, "processed": epoch, "completed": epoch}
+    loop["epoch_progress"] = {"total": epochs, "current": epochs}
+    loop["epoch_loop.batch_progress"] = {
+        "total": dict.fromkeys(epochs, epoch * steps * accumulated + batch),
+        "current": dict.fromkeys(epochs, batch),
+        "is_last_batch": False,
+    }
+    loop["epoch_loop.state_dict"]["_batches_that_stepped"] = checkpoint["global_step"]
+    checkpoint["epoch"] = epoch
+
+
+def saved_plan(checkpoint: dict[str, Any]) -> dict[str, int | None]:
+    """Return what a run must keep when it resumes, for `refuse_other_plan`."""
+    # The first release did not record an epoch's steps, but any logged row shows them.
+    rows = [row for row in checkpoint["history"] if row["epoch"]]
+    shown = round(rows[-1]["step"] / rows[-1]["epoch"]) if rows else None
+    return {
+        "steps_per_epoch": checkpoint.get("steps_per_epoch", shown),
+        "planned_length": checkpoint.get("planned_length"),
+    }
+
+
+def refuse_other_plan(saved: dict[str, int | None], now: dict[str, int | None]) -> None:
+    """The data's position and the rates derive from the step count, and would silently jump."""
+    reasons = {
+        "steps_per_epoch": "An epoch had {} steps when this checkpoint was saved, and now has {}. "
+        "Keep the data, and the global batch: the batch size times the devices and accumulation.",
+        "planned_length": "The scheduler was laid out for a run of length {}, and this one has {}. "
+        "Keep max_epochs and max_steps as they were, or start a new run from these weights.",
+    }
+    for name, before in saved.items():
+        if before is not None and before != now[name]:
+            raise InputError(reasons[name].format(before, now[name]))
+
+
+def refuse_other_vocabulary(checkpoint: dict[str, Any], model: Model) -> None:
+    """Weights fit any vocabulary of the same size, but would then stand for other words."""
+    if (
+        "module" in checkpoint
+        and checkpoint["module"]["model"][1]["words"] != model.vocabulary.words
+    ):
+        raise InputError(
+            "This checkpoint has another vocabulary than the module. Use the data that it was "
+            "trained on, or build the module with load_from_checkpoint."
+        )

@@ -1,0 +1,44 @@
+"""Checks a Trainer that a user has built, whose defaults may not suit these models."""
+
+from typing import Any
+
+from pytorch_lightning import Trainer
+from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
+
+from urnng.errors import InputError
+
+
+def adapt_trainer(trainer: Trainer) -> None:
+    """Change what would crash a run, and refuse what would give it wrong figures."""
+    strategy = trainer.strategy
+    # DeepSpeed's is a subclass of DDP's that shards the weights and takes over accumulation.
+    if strategy.handles_gradient_accumulation or not isinstance(
+        strategy, SingleDeviceStrategy | DDPStrategy
+    ):
+        raise InputError(f"{type(strategy).__name__} is not supported. Use strategy='ddp'.")
+    if strategy.root_device.type in ("mps", "xla"):
+        raise InputError(
+            f"These models need float64, which {strategy.root_device.type} lacks. Use "
+            "accelerator='cpu', or a CUDA GPU."
+        )
+    if trainer.precision in ("16-true", "bf16-true"):
+        raise InputError(
+            f"precision='{trainer.precision}' would round sums of log-probabilities to three "
+            "digits. Use 'bf16-mixed'."
+        )
+    if isinstance(strategy, DDPStrategy):
+        # q gets no gradient once it is frozen, and a one-word sentence composes nothing.
+        strategy._ddp_kwargs.setdefault("find_unused_parameters", True)
+
+
+def refuse_scaled_clipping(trainer: Trainer, optimiser: Any) -> None:
+    """Lightning leaves float16's gradients scaled for a fused optimiser, so no bound fits them."""
+    if has_scaler(trainer) and getattr(optimiser, "_step_supports_amp_scaling", False):
+        raise InputError(
+            "With precision='16-mixed', a fused optimiser's gradients cannot be clipped. Use "
+            "fused=False, or 'bf16-mixed'."
+        )
+
+
+def has_scaler(trainer: Trainer) -> bool:
+    return getattr(trainer.precision_plugin, "scaler", None) is not None

@@ -1,0 +1,42 @@
+"""The name of each figure, as it stands in metrics.json and, after its stage, in the logs."""
+
+TRAIN, VALID, TEST = "train", "valid", "test"
+
+PERPLEXITY = "perplexity"  # without the end symbol, as in the paper
+PERPLEXITY_WITH_END = "perplexity_with_end"
+PERPLEXITY_RUNNING_TEXT = "perplexity_running_text"
+RECONSTRUCTION_PERPLEXITY = "reconstruction_perplexity"
+KL = "kl"
+ENTROPY = "entropy"
+PRIOR_ENTROPY = "prior_entropy"
+UNIFORM_ENTROPY = "uniform_entropy"
+EFFECTIVE_SAMPLES = "effective_samples"
+BRANCHING_SHARE = {side: f"{side}_branching_share" for side in ("left", "right")}
+LIKE_BRANCHING = {side: f"like_{side}_branching" for side in ("left", "right")}
+
+# Logs are flat, so these stand for metrics.json's nested F1s. Each is given by its protocol.
+F1 = {protocol: f"f1_{protocol}" for protocol in ("spans", "evalb", "binary")}
+RIGHT_BRANCHING_F1 = {protocol: f"{name}_right_branching" for protocol, name in F1.items()}
+LABELLED_F1 = "f1_labelled"
+
+# Of training steps.
+ELBO = "elbo"
+LOG_P_WORDS = "log_p_words"
+BIASED_LOG_P_WORDS = "biased_log_p_words"
+LOG_P_ACTIONS = "log_p_actions"
+LOG_Q_TREE = "log_q_tree"
+PENALTY = "penalty"
+BETA = "beta"
+LEARNING_RATE = "lr"
+WORDS_PER_SECOND = "words_per_second"
+GRADIENT_NORM = {part: f"{part}_gradient_norm" for part in ("generator", "q")}
+
+
+def logged(stage: str, *names: str) -> list[str]:
+    """Return the keys under which these figures of a stage are logged, such as `valid/kl`."""
+    return [key(stage, name) for name in names]
+
+
+def key(stage: str, name: str) -> str:
+    """Return the key under which one figure of a stage is logged."""
+    return f"{stage}/{name}"
