@@ -47,6 +47,8 @@ class Source:
         self._layout_arguments = part(self._layout, own)
         self.preparation = Preparation(**part(Preparation, shared[Preparation]))
         self.batching = Batching(**part(Batching, shared[Batching]))
+        if self.batching.batch_words and not self.batching.bucketed:
+            raise InputError("data.batch_words needs batches of near lengths: data.bucketed=true.")
 
     def layout(self) -> Layout:
         layout = self._layout(**self._layout_arguments)

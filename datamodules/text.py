@@ -24,6 +24,10 @@ _SPLITS = {
 }
 
 
+def _shipped(group: str, name: str) -> Any:
+    return OmegaConf.to_container(OmegaConf.load(CONF / group / f"{name}.yaml"))
+
+
 def _as_text(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_as_text(item) for item in value]
@@ -35,7 +39,8 @@ class TextDataModule(CorpusModule):
 
     `train`, `valid` and `test` are each a file, a folder, a glob or a list of them. Without
     `valid`, a share of `train` is held out. `name` chooses a corpus as `data=` does, as in
-    `TextDataModule(name="ptb", root="treebank_3")`. Any other keyword is a `data.*` key.
+    `TextDataModule(name="ptb", root="treebank_3")`. Any other keyword is a `data.*` key, and
+    `recipe="fast"` gives those of that recipe.
 
     The vocabulary comes from the training text, unless the module already has one.
     """
@@ -46,6 +51,7 @@ class TextDataModule(CorpusModule):
         valid: Any = None,
         test: Any = None,
         name: str = "files",
+        recipe: str | None = None,
         **options: Any,
     ) -> None:
         LightningDataModule.__init__(self)  # the rest of the parent's state waits for `setup`
@@ -53,8 +59,11 @@ class TextDataModule(CorpusModule):
         files = {"train": train, "valid": valid, "test": test}
         given = {split: paths for split, paths in files.items() if paths is not None} | options
         self._given = {key: _as_text(value) for key, value in given.items()}
-        shipped: Any = OmegaConf.to_container(OmegaConf.load(CONF / "data" / f"{name}.yaml"))
+        shipped = _shipped("data", name)
         del shipped["defaults"]  # the shared options, which `Source` knows
+        if recipe is not None:
+            refuse_unknown([recipe], [p.stem for p in CONF.glob("recipe/*.yaml")], "recipe=")
+            shipped |= _shipped("recipe", recipe)["data"]
         self._keys = shipped | self._given
         refuse_leak(self._keys)
         self._source = Source(self._keys)

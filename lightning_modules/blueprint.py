@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
@@ -19,6 +20,7 @@ from urnng.model import Model
 from urnng.models.abilities import Sampling
 from urnng.models.network import Network, TrainingText
 from urnng.records import RUN_LENGTH
+from urnng.text.vocabulary import END
 
 Section = dict[str, Any]
 
@@ -105,6 +107,16 @@ def _factory(settings: Section, key: str) -> Any:
     return ConfiguredFactory(checked_value(dict, value, key), key)
 
 
+def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
+    """Save the first steps, which would only learn how frequent each word is."""
+    counts = np.bincount(text.tokens, minlength=len(text.vocabulary)) + 0.1
+    counts[END] += len(text.lengths)
+    for name, bias in network.named_parameters():
+        if name.endswith("word_bias") and bias.shape == counts.shape:
+            bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+    return network
+
+
 class Blueprint:
     """The checked sections `model`, `objective`, `optim`, `evaluation` and their like.
 
@@ -112,7 +124,7 @@ class Blueprint:
     """
 
     def __init__(self, settings: Section, base: type[Any]) -> None:
-        self.seed = settings["seed"]
+        self.seed, self._by_frequency = settings["seed"], settings.get("init_frequencies")
         self.family = target_class(settings["model"], "model", Network)
         self.sizes = checked(
             self.family, _arguments(settings["model"]), "model.", ["vocabulary_size"]
@@ -134,7 +146,8 @@ class Blueprint:
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.seed)
             if start is None:
-                return _bound(self._model, "model", "for_text")(text)
+                network = _bound(self._model, "model", "for_text")(text)
+                return _start_at_frequencies(network, text) if self._by_frequency else network
             # Not through Hydra: these sizes were read from a saved model.
             family: Any = self.family
             network = family(len(text.vocabulary), **start.config | self.sizes)

@@ -66,6 +66,7 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
         config.merge_with(plain)
 
     settings: dict[str, Any] = {"seed": checked_value(Whole, seed, "seed")}
+    settings["init_frequencies"] = config.init_frequencies
     for section in _SECTIONS:
         node = config[section]
         settings[section] = node and OmegaConf.to_container(node, resolve=True)

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 import torch
@@ -85,7 +84,7 @@ def test_each_way_to_start_has_the_right_ranks_or_gives_the_command(monkeypatch,
     else:
         found = find_placement(arguments)
         assert (found.ranks, found.rank, found.workers, found.device.index) == expected
-        assert found.is_alone or found.meeting[0] == "gpu01"
+        assert found.is_alone or found.meeting[0] == ("gpu01" if nodes > 1 else "127.0.0.1")
 
 
 def test_the_slurm_launcher_requeues_and_asks_for_the_devices():

@@ -10,9 +10,12 @@ from pathlib import Path
 import pytest
 import releases
 from harvardnlp import module_maker, save, their_rnng
+from omegaconf import OmegaConf
 from running import ROOT, composed, fit, launch, slow
 
 from datamodules.corpora import LAYOUTS
+from train import _quoted
+from urnng_runner.settings import Job
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Installing, other programs, and the launchers and benchmarks, which take minutes.
@@ -56,12 +59,17 @@ def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
 
 
 def train(overrides):
-    flags = [text for text in overrides if "=" not in text]
-    given = dict(text.split("=", 1) for text in overrides if text not in flags)
+    flags = [text for text in overrides if "=" not in text and text[0] != "~"]
+    removed = [text for text in overrides if text[0] == "~"]
+    given = dict(text.split("=", 1) for text in overrides if "=" in text)
+    if not flags and "sweep" not in given:  # the keys that are made tiny below must be real too
+        settings = OmegaConf.to_container(composed(*map(_quoted, overrides)), resolve=True)
+        settings["trainer"]["accelerator"] = "cpu"
+        Job({k: v for k, v in settings.items() if k != "size"} | {"run_dir": "unused"})
     config = composed(*(f"{key}={given[key]}" for key in ("experiment", "data") if key in given))
     run_dir = given.pop("run_dir", f"runs/{len(glob('runs/*'))}")
     sizes = ("size", "model.width", "model.nonterminals", "trainer.max_epochs", "trainer.devices")
-    tiny = [f"{key}={value}" for key, value in given.items() if key not in sizes]
+    tiny = removed + [f"{key}={value}" for key, value in given.items() if key not in sizes]
     if config.data.name in ("craft", "gum", "keyaki"):  # the last two would need a download too
         tiny += ["data=craft", "data.root=craft"]
     tiny += ["induce.encoder=encoder"] * ("induce.encoder" in given)
@@ -106,10 +114,26 @@ def test_the_commands_work(page, desk, trained, cli, monkeypatch):
         shutil.copytree(trained(), "runs/mine")
     if page.name == "harvardnlp.md":
         save("urnng.pt", their_rnng(module_maker(monkeypatch)))
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    if page.name == "lightning.md":
+        Path("mine.py").write_text("\n".join(blocks[1:]))
+        monkeypatch.syspath_prepend(Path.cwd())
     for line in lines:
         run(line, cli, monkeypatch)
-    for code in re.findall(r"```python\n(import .*?)```", page.read_text(), re.DOTALL):
+    for code in blocks if page.name != "architecture.md" else ():  # test_new_family.py runs that
         exec(code, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_what_is_not_run_names_real_keys_and_files(page):
+    """Commands for clusters and benchmarks, and those within sentences."""
+    text = page.read_text().replace("\\\n", "")
+    for script in re.findall(r"benchmarks/\w+\.py", text):
+        assert (ROOT / script).is_file()
+    for line in re.findall(r"(?<![`/\w])train\.py ([^`#\n]*)", text):
+        overrides = [_quoted(part) for part in shlex.split(line) if "=" in part or part[0] == "~"]
+        if not any("," in part for part in overrides):  # a sweep's are run above
+            composed(*overrides, return_hydra_config=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

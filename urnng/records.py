@@ -30,13 +30,20 @@ INCIDENTAL = (
 # Keys added since the first release, each with the value that gives that release's behaviour. With
 # that value a key is no part of a run's identity, so default folders stay and older runs resume.
 ADDED = {
+    "init_frequencies": False,
     "optimizer": None,
     "scheduler": None,
     "tf32": None,
+    "data.bucketed": True,
     "data.column": None,
     "data.keep_symbols": False,
     "model.q_encoder": None,
     "model.q_encoder_revision": None,
+    "objective.anneal_steps": None,
+    "objective.q_steps": None,
+    "optim.reference_batch": None,
+    "optim.reference_width": None,
+    "optim.weight_decay_epochs": None,
 }
 _IN_STAGE = re.compile(r"^induce\.(grammar|rnng)\.")
 FINGERPRINT = "data_fingerprint"

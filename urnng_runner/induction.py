@@ -114,6 +114,8 @@ def induce(settings: Settings) -> float:
     for key, value in [("init_from", settings["init_from"]), ("data.trees", job.trees)]:
         if value:
             raise InputError(f"model=induce starts from the text alone. Drop {key}.")
+    if job.optimisation.follows_run:
+        raise InputError("recipe=fast is for single runs, and a pipeline has its own. Drop it.")
     corpus, network = load_inputs(job)
     job.module(Model(network, corpus.vocabulary))  # refuse the last stage now, if at all
     teacher = teacher_for(job)

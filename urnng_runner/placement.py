@@ -86,7 +86,8 @@ def _step_tasks() -> int:
 def _slurm_meeting() -> tuple[str, int]:
     variables = os.environ
     nodes = variables.get("SLURM_STEP_NODELIST", variables.get("SLURM_NODELIST", "127.0.0.1"))
-    host = variables.get("MASTER_ADDR") or SLURMEnvironment.resolve_root_node_address(nodes)
+    first = SLURMEnvironment.resolve_root_node_address(nodes)
+    host = variables.get("MASTER_ADDR") or ("127.0.0.1" if first == nodes else first)
     # Jobs, and the steps of one job, may share a node. These ports lie below the ephemeral ones.
     job, step = (int(variables.get(name, 0)) for name in ("SLURM_JOB_ID", "SLURM_STEP_ID"))
     return host, int(variables.get("MASTER_PORT", 15000 + (job + 7919 * step) % 15000))

@@ -23,5 +23,6 @@ hydra:
       ${search_space:{
       sgd: "tag(log, interval(0.1, 2.0))",
       adam: "tag(log, interval(2e-4, 1e-2))",
+      adamw: "tag(log, interval(1e-3, 4e-2))",
       optim.q_lr: "tag(log, interval(1e-5, 3e-3))",
       model.dropout: "interval(0.0, 0.5)"}}

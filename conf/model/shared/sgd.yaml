@@ -1,5 +1,5 @@
 # @package optim
-name: sgd # or adam
+name: sgd # adam or adamw
 lr: 1.0
 clip: 5.0
 betas: [0.9, 0.999] # Adam's
