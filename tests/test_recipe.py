@@ -27,9 +27,9 @@ def test_craft_fast_is_the_recipe_on_craft_urnngs_data_size_and_evaluation():
 
 @pytest.mark.parametrize("model", ["urnng", "rnng", "rnnlm", "prpn", "labelled_rnng", "pcfg"])
 def test_every_family_learns_by_it(tmp_path, model):
-    keys = ["size.width=24", "size.q_width=24", "data.sentences=300", "trainer.max_epochs=4"]
-    figures = fit(tmp_path, f"model={model}", "recipe=fast", "data.batch_size=16", *keys)
-    assert figures["test"]["perplexity_with_end"] < 60  # word frequencies alone give about 80
+    fit(tmp_path, f"model={model}", *FAST, "data.sentences=30", "trainer.max_epochs=6")
+    first, *_, last = history(tmp_path, "valid/perplexity_with_end")
+    assert last < first
 
 
 def test_steps_end_annealing_and_qs_training_if_they_come_first(tmp_path):

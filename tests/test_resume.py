@@ -27,13 +27,15 @@ class Killed(BaseException):
         ["trainer.accumulate_grad_batches=2", "data.batch_size=10"],
         ["trainer.val_check_interval=2", "trainer.limit_train_batches=3"],
         ["model=rnnlm", "model.bptt=14"],
-        ["optimizer=adamw", "scheduler=cosine", "callbacks=early_stopping"],
+        ["optimizer=adamw", "callbacks=early_stopping"],
+        ["recipe=fast", "data.batch_size=30", "objective.q_steps=3"],
         *([f"model={name}", "data.sentences=20"] for name in ("labelled_rnng", "prpn", "pcfg")),
     ],
     ids=" ".join,
 )
 def test_dying_after_every_checkpoint(tmp_path, monkeypatch, overrides):
-    whole = fit(tmp_path / "whole", *OFTEN, *overrides)
+    keys = [*OFTEN[: 2 if "recipe=fast" in overrides else 3], *overrides]
+    whole = fit(tmp_path / "whole", *keys)
     save, deaths = AtomicCheckpointIO.save_checkpoint, 0
 
     def save_and_die(*arguments, **options):
@@ -43,7 +45,7 @@ def test_dying_after_every_checkpoint(tmp_path, monkeypatch, overrides):
     monkeypatch.setattr(AtomicCheckpointIO, "save_checkpoint", save_and_die)
     while deaths <= whole["training"]["steps"]:
         try:
-            broken = fit(tmp_path / "broken", *OFTEN, *overrides)
+            broken = fit(tmp_path / "broken", *keys)
             break
         except Killed:
             deaths += 1

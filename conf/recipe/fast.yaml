@@ -18,10 +18,10 @@ optim:
   betas: [0.9, 0.99]
   reference_batch: 64 # the rates grow with the square root of the global batch over this
   reference_width: 128 # and shrink with the model's width over this
-  weight_decay_epochs: 3 # weight decay alone would shrink a weight by a factor of e in these
+  weight_decay_epochs: 3.5 # weight decay alone would shrink a weight by a factor of e in these
 
 scheduler:
   hold: 0.2
 
 trainer:
-  max_epochs: 6
+  max_epochs: 5

@@ -2,5 +2,5 @@
 objective:
   samples: 2
   frozen_samples: 1
-  anneal_steps: 150 # or anneal_epochs, if those are over sooner
-  q_steps: 200 # or q_epochs, likewise
+  anneal_steps: 90 # or anneal_epochs, if those are over sooner
+  q_steps: 300 # or q_epochs, likewise
