@@ -27,12 +27,15 @@ class Killed(BaseException):
         ["trainer.accumulate_grad_batches=2", "data.batch_size=10"],
         ["trainer.val_check_interval=2", "trainer.limit_train_batches=3"],
         ["model=rnnlm", "model.bptt=14"],
+        ["optimizer=adamw", "callbacks=early_stopping"],
+        ["recipe=fast", "data.batch_size=30", "objective.q_steps=3"],
         *([f"model={name}", "data.sentences=20"] for name in ("labelled_rnng", "prpn", "pcfg")),
     ],
     ids=" ".join,
 )
 def test_dying_after_every_checkpoint(tmp_path, monkeypatch, overrides):
-    whole = fit(tmp_path / "whole", *OFTEN, *overrides)
+    keys = [*OFTEN[: 2 if "recipe=fast" in overrides else 3], *overrides]
+    whole = fit(tmp_path / "whole", *keys)
     save, deaths = AtomicCheckpointIO.save_checkpoint, 0
 
     def save_and_die(*arguments, **options):
@@ -42,7 +45,7 @@ def test_dying_after_every_checkpoint(tmp_path, monkeypatch, overrides):
     monkeypatch.setattr(AtomicCheckpointIO, "save_checkpoint", save_and_die)
     while deaths <= whole["training"]["steps"]:
         try:
-            broken = fit(tmp_path / "broken", *OFTEN, *overrides)
+            broken = fit(tmp_path / "broken", *keys)
             break
         except Killed:
             deaths += 1
@@ -76,7 +79,7 @@ def assert_same_state(one, other):
     assert validations[0] == validations[1]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2])
 @pytest.mark.parametrize("step", [5, 7])  # in an epoch, and on its last batch
 def test_a_signal_saves_first(tmp_path, monkeypatch, trained, number, step):
     start, before = Training.on_train_batch_start, signal.getsignal(number)
