@@ -4,18 +4,12 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import stand_in
 import torch
-from workloads import Work, Workload, bare_step, training
+from families import training_step
+from workloads import Work, Workload, training
 
 import urnng
-from lightning_modules import Marginal
-from lightning_modules.optimisation import Optimisation
-from urnng.batches import TrainingBatch
-from urnng.model import Model
-from urnng.models import PCFG
-from urnng.models.abilities import Sampling
 
 SETTLED = Workload(entropy=2, device=stand_in.NAME)
 SEARCH = replace(SETTLED, width=128, types=5000, sentences=1)
@@ -30,15 +24,6 @@ def second_call(work: Work) -> stand_in.Count:
     return count
 
 
-def grammar_step() -> Work:
-    """The default neural PCFG on the same batch, after its biases have ended."""
-    batch, vocabulary = SETTLED.batch(), SETTLED.model().vocabulary
-    model = Model(PCFG(SETTLED.types), vocabulary)
-    module = Marginal(model, Optimisation(name="adam", lr=2e-3), Sampling(), bias_epochs=0)
-    step, seeds = bare_step(module.to(SETTLED.device)), np.zeros(len(batch), np.int64)
-    return lambda: step(TrainingBatch(batch, seeds, 0, 0.0, len(batch)))
-
-
 def search() -> Work:
     """Surprisal of one sentence, under an untrained binary RNNG of the small size."""
     model = SEARCH.model()
@@ -49,7 +34,8 @@ def search() -> Work:
 def main() -> None:
     stand_in.register()
     torch.manual_seed(0)
-    step, grammar, beam = map(second_call, (training(SETTLED), grammar_step(), search()))
+    works = training(SETTLED), training_step("pcfg", SETTLED), search()
+    step, grammar, beam = map(second_call, works)
     figures = {
         "tree": str(Path(urnng.__file__).resolve().parents[1]),
         "kernels": step.kernels.total(),

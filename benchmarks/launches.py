@@ -32,9 +32,11 @@ def count(tree: Path) -> dict[str, Any]:
 
 
 def count_released() -> dict[str, Any]:
+    """No figures, in a checkout without that commit."""
     archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True)
     if archive.returncode:
-        sys.exit(f"git cannot find commit {RELEASED} here. Fetch it, or pass --released DIR.")
+        print(f"git has no commit {RELEASED}. Fetch it, or pass --released DIR.", file=sys.stderr)
+        return {}
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
@@ -49,9 +51,11 @@ def main() -> None:
     released = count(options.released.resolve()) if options.released else count_released()
     ours = count(ROOT)
     if options.json:
-        print(json.dumps(ours | {f"released_{k}": v for k, v in released.items()}, indent=2))
+        print(
+            json.dumps(ours | {f"released_{name}": released.get(name) for name in ours}, indent=2)
+        )
     else:
-        rows = [(name, ours[name], released[name]) for name in ours if name != "operators"]
+        rows = [(name, ours[name], released.get(name)) for name in ours if name != "operators"]
         print(tabulate(rows, ["", "here", "released"]))
 
 

@@ -74,7 +74,7 @@ def pinned(scores: Tensor, fixed: Tensor) -> Tensor:
 def bare_step(module: Any) -> Callable[[TrainingBatch], None]:
     """A module's own training step, backward pass and optimiser, with no Trainer around them."""
     module.trainer = SimpleNamespace(world_size=1, accumulate_grad_batches=1, precision_plugin=None)
-    optimiser = module.configure_optimizers()
+    optimiser = module.build_optimiser()
 
     def step(batch: TrainingBatch) -> None:
         module.on_train_batch_start(batch, 0)
@@ -83,7 +83,7 @@ def bare_step(module: Any) -> Callable[[TrainingBatch], None]:
         loss.backward()
         module.configure_gradient_clipping(optimiser)
         optimiser.step()
-        module.collect(log=False)
+        module.collect()
 
     return step
 
