@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
 
 from lightning_modules.optimisation import Optimisation
 from lightning_modules.saving import FACTORIES
@@ -58,6 +56,9 @@ def target_class(section: Mapping[str, Any], key: str, base: Any) -> Any:
 
 def built(section: Any, key: str, **options: Any) -> Any:
     """Call Hydra's `instantiate`, and report a failure in one line that names the key."""
+    from hydra.errors import InstantiationException
+    from hydra.utils import instantiate
+
     if not (isinstance(section, Mapping) and "_target_" in section):
         raise InputError(f"{key} needs a _target_, the class or function that builds it.")
     try:

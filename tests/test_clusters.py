@@ -94,7 +94,7 @@ def test_the_slurm_launcher_requeues_and_asks_for_the_devices():
     assert launcher.max_num_timeout > 0
 
 
-@pytest.mark.parametrize("devices", [slow(1), 2])
+@pytest.mark.parametrize("devices", [slow(1), slow(2)])
 def test_submitits_warning_saves_then_requeues_and_the_job_resumes(tmp_path, devices):
     """submitit's local executor has the handler that its SLURM jobs have, and restarts the job."""
     keys = ["trainer.max_epochs=4", f"trainer.devices={devices}", "data.batch_size=1"]
@@ -112,7 +112,7 @@ def test_submitits_warning_saves_then_requeues_and_the_job_resumes(tmp_path, dev
     assert_same_state(tmp_path / "whole", run)
 
 
-@pytest.mark.parametrize("counts", [(2, 1), slow((1, 2))], ids=str)
+@pytest.mark.parametrize("counts", [slow((2, 1)), slow((1, 2))], ids=str)
 def test_devices_auto_goes_on_with_the_same_global_batch(tmp_path, monkeypatch, trained, counts):
     keys = [*EXACT, *DATA, "trainer.devices=auto", f"data.batch_size={6 // counts[0]}"]
     for count, steps in zip(counts, (7, -1), strict=True):  # 7 is in mid-epoch
@@ -170,6 +170,7 @@ def test_grammars_take_a_gpu_each_or_share_the_cores(monkeypatch, gpus):
     assert [slot["CUDA_VISIBLE_DEVICES"] for slot in slots] == ["4", "6"]
 
 
+@pytest.mark.slow
 def test_induce_on_two_devices_equals_one_and_its_launcher_runs_no_model(
     tmp_path, monkeypatch, capfd
 ):

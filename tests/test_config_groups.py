@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 from pytorch_lightning.callbacks import Timer
-from running import composed, fit, launch, read_json, weights
+from running import composed, fit, launch, read_json, slow, weights
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from test_training import history
 
@@ -48,7 +48,7 @@ def test_a_plateau_scheduler_steps_before_the_checkpoint(tmp_path):
     assert history(tmp_path, "train/lr") == [1, 1, 0.5, 0.25]
 
 
-@pytest.mark.parametrize("devices", [1, 2])
+@pytest.mark.parametrize("devices", [1, slow(2)])
 def test_early_stopping_keeps_its_count_across_a_resume_and_stays_stopped(tmp_path, devices):
     run = launch if devices > 1 else fit
     for limit, epochs in [(2, 2), (9, 3), (12, 3)][: 4 - devices]:

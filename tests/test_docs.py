@@ -132,7 +132,7 @@ def test_what_is_not_run_names_real_keys_and_files(page):
         assert (ROOT / script).is_file()
     for line in re.findall(r"(?<![`/\w])train\.py ([^`#\n]*)", text):
         overrides = [_quoted(part) for part in shlex.split(line) if "=" in part or part[0] == "~"]
-        if not any("," in part for part in overrides):  # a sweep's are run above
+        if not re.search(",|MODEL", " ".join(overrides)):  # a sweep, or a pattern
             composed(*overrides, return_hydra_config=True)
 
 

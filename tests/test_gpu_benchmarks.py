@@ -29,7 +29,7 @@ def rehearse(tmp_path, write):
 
 
 def test_every_part_gives_its_rows(rehearse):
-    status, parts = rehearse("--seconds", "3000", without=["wandb", "spacy"])
+    status, parts = rehearse("--seconds", "3000", without=["wandb", "spacy", "pooch"])
     assert status == 0, [part.get("output") for part in parts.values()]
     for family in FAMILIES:
         assert [row["batch"] for row in parts[family]["rows"] if row["seconds"] > 0] == [2, 4]

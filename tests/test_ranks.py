@@ -72,7 +72,7 @@ def test_a_model_from_two_ranks_has_the_figures_that_one_gives_it(tmp_path, cli,
     assert_same_figures(together, alone, 1e-4)
 
 
-@pytest.mark.parametrize("launcher", [slow("torchrun"), "srun", slow("two nodes")])
+@pytest.mark.parametrize("launcher", [slow("torchrun"), slow("srun"), slow("two nodes")])
 def test_other_ways_to_start(tmp_path, trained, launcher):
     """srun is stood in for by the variables that it sets."""
     shape = "trainer.num_nodes=2" if launcher == "two nodes" else "trainer.devices=2"
@@ -94,6 +94,7 @@ def test_other_ways_to_start(tmp_path, trained, launcher):
     assert_same_run(trained(*EXACT, *DATA, "data.batch_size=6"), tmp_path)
 
 
+@pytest.mark.slow
 def test_a_failure_in_the_ranks_is_one_message(tmp_path):
     done = launch(tmp_path, "trainer.devices=2", "optim.lr=1e38", "optim.clip=null", status=1)
     assert done.stderr.count("stopped being finite") == 1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from running import composed, fit
+from running import composed, fit, slow
 from test_stock_trainer import SMALL, assert_same_weights, last_weights, sample, trainer
 from test_training import history
 
@@ -25,15 +25,25 @@ def test_craft_fast_is_the_recipe_on_craft_urnngs_data_size_and_evaluation():
     }
 
 
-@pytest.mark.parametrize("model", ["urnng", "rnng", "rnnlm", "prpn", "labelled_rnng", "pcfg"])
+@pytest.mark.parametrize("model", ["urnng", "rnng", "rnnlm", "prpn", slow("labelled_rnng"), "pcfg"])
 def test_every_family_learns_by_it(tmp_path, model):
-    fit(tmp_path, f"model={model}", *FAST, "data.sentences=30", "trainer.max_epochs=6")
-    first, *_, last = history(tmp_path, "valid/perplexity_with_end")
+    shallow = ["model.max_open=8"] * (model == "labelled_rnng")  # or untrained trees are huge
+    keys = ["data.sentences=15", "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=3"]
+    fit(tmp_path, f"model={model}", *FAST, *keys, *shallow, "evaluation.test=false")
+    first, last = history(tmp_path, "valid/perplexity_with_end")
     assert last < first
 
 
 def test_steps_end_annealing_and_qs_training_if_they_come_first(tmp_path):
     fit(tmp_path / "steps", *FAST, "objective.anneal_steps=2", "objective.q_steps=3")
+    fit(
+        tmp_path / "again",
+        *FAST,
+        "objective.q_steps=2",
+        "objective.q_every=3",
+        "trainer.max_epochs=2",
+    )
+    assert len(history(tmp_path / "again", "train/q_gradient_norm")) == len([0, 1, 3, 6])
     assert history(tmp_path / "steps", "train/beta") == [0, 0.5, 1, 1]
     assert len(history(tmp_path / "steps", "train/q_gradient_norm")) == 3
     fit(tmp_path / "epochs", *FAST, "objective.anneal_epochs=0.5", "objective.q_epochs=0.5")

@@ -77,7 +77,7 @@ def test_a_family_trains_resumes_and_runs_as_on_the_cpu(tmp_path, short, family)
     ours = fit(tmp_path / "device", *settings, STAND_IN)
     assert (ours["training"]["device"], ours["training"]["steps"]) == ("standin", 2)
     last = [torch.load(tmp_path / run / "checkpoints/last.ckpt") for run in ("cpu", "device")]
-    torch.testing.assert_close(*(saved["state_dict"] for saved in last), rtol=0, atol=1e-6)
+    torch.testing.assert_close(*(saved["state_dict"] for saved in last), rtol=0, atol=1e-8)
     perplexity = plain["valid"]["perplexity_with_end"]
     assert ours["valid"]["perplexity_with_end"] == pytest.approx(perplexity, rel=1e-4)
 

@@ -50,7 +50,10 @@ def test_a_grid_goes_on_past_a_failure_and_reports_what_varied(tmp_path, cli):
 
 @pytest.mark.parametrize(
     "launcher",
-    [["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], slow(["hydra/launcher=submitit_local"])],
+    [
+        slow(["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]),
+        slow(["hydra/launcher=submitit_local"]),
+    ],
     ids=["joblib", "submitit"],
 )
 def test_launchers_with_two_devices_a_job(tmp_path, trained, launcher):

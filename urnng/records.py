@@ -40,6 +40,7 @@ ADDED = {
     "model.q_encoder": None,
     "model.q_encoder_revision": None,
     "objective.anneal_steps": None,
+    "objective.q_every": None,
     "objective.q_steps": None,
     "optim.reference_batch": None,
     "optim.reference_width": None,

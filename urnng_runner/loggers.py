@@ -121,7 +121,7 @@ def wandb_logger(
     if not id_file.exists():
         write_text(id_file, secrets.token_hex(6))
     run = wandb.init(
-        dir=run_dir,
+        dir=run_dir.resolve(),  # W&B's service may have been started in another folder
         id=id_file.read_text(),
         name=run_dir.name,
         project=options.project,

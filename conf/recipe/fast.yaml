@@ -6,7 +6,7 @@ defaults:
 init_frequencies: true
 
 data:
-  batch_size: 64
+  batch_size: 128
   bucketed: false # a large batch of one length would be a biased sample
 
 optim:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pooch
 from tqdm import tqdm
 
 from datamodules.corpora.layout import cache_root
@@ -14,6 +13,8 @@ def fetch(name: str, repository: str, commit: str, checksums: Path, url: str | N
 
     `repository` is OWNER/NAME on GitHub, and `url` is a mirror to use in its place.
     """
+    import pooch
+
     folder = cache_root() / f"{name.lower()}-{commit[:8]}"
     url = url or f"https://raw.githubusercontent.com/{repository}/{commit}"
     store = pooch.create(folder, url.rstrip("/") + "/")

@@ -3,4 +3,5 @@ objective:
   samples: 2
   frozen_samples: 1
   anneal_steps: 90 # or anneal_epochs, if those are over sooner
-  q_steps: 300 # or q_epochs, likewise
+  q_steps: 150 # or q_epochs, likewise
+  q_every: 8 # after that; a frozen q would drift with the embeddings that it reads
