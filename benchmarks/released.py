@@ -1,4 +1,4 @@
-"""Runs a benchmark's work with the released commit's code, or with ours, in a process of its own."""
+"""Runs a benchmark's work in a process of its own, with the released commit's code or ours."""
 
 import io
 import os
@@ -24,7 +24,8 @@ def unpacked() -> Iterator[Path]:
     if archive.returncode:
         sys.exit(f"This needs a clone with commit {COMMIT}: {archive.stderr.decode().strip()}")
     with tempfile.TemporaryDirectory() as folder:
-        tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
         yield Path(folder).resolve()
 
 

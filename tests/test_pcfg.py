@@ -1,11 +1,12 @@
 import json
 import math
-from itertools import product
+from itertools import combinations, product
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from twins import all_trees, spans_in
 
 import urnng
@@ -22,6 +23,13 @@ KINDS = {
     "low_rank": {"grammar": "low_rank", "rank": 4},
 }
 SENTENCES = [[4, 5, 6, 4, 7], [5], [6, 7], [7, 7, 4], [4, 6, 5, 5]]
+
+
+@pytest.fixture(params=["loops", "operators"])
+def engine(request, monkeypatch):
+    """A CPU with few threads runs compiled loops, and anything else torch's operators."""
+    threads = math.inf if request.param == "loops" else 0
+    monkeypatch.setattr("urnng.models.pcfg.thin.MOST_THREADS", threads)
 
 
 def grammar(kind, types=8, spread=0.6):
@@ -56,7 +64,7 @@ def enumerated(rules, emissions, row, length):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_inside_pass_gradients_and_marginals_match_enumeration(kind, device):
+def test_inside_pass_gradients_and_marginals_match_enumeration(kind, device, engine):
     network, batch = grammar(kind).to(device), Batch.of(SENTENCES, device)
     z = network.encoder(batch)[0] if kind == "compound" else None
     rules, emissions = network.grammar(batch, z)
@@ -82,7 +90,7 @@ def test_inside_pass_gradients_and_marginals_match_enumeration(kind, device):
 
 
 @pytest.mark.parametrize("kind", ["neural", "simple"])
-def test_a_bias_weighs_each_tree_by_its_phrases(kind):
+def test_a_bias_weighs_each_tree_by_its_phrases(kind, engine):
     batch, bias = Batch.of(SENTENCES), torch.randn(5, 6, 6, dtype=torch.float64)
     rules, emissions = grammar(kind).grammar(batch)
     log_p = inside(rules, emissions, batch.lengths, bias)[0]
@@ -92,6 +100,66 @@ def test_a_bias_weighs_each_tree_by_its_phrases(kind):
             for spans, chance in enumerated(rules, emissions, row, len(ids)).items()
         )
         torch.testing.assert_close(log_p[row], weighed.log())
+
+
+def plain_log_p(network, ids, z, bias):
+    """The neural grammar from its weights, by the textbook's inside pass over all symbols."""
+
+    def linear(layer, rows):
+        return rows @ layer.weight + layer.bias
+
+    def distribution(part):
+        rows, (*hidden, last) = (
+            torch.cat([part.symbols, z.expand(len(part.symbols), -1)], 1),
+            part.layers,
+        )
+        rows = linear(hidden[0], rows) if hidden else rows
+        for one, two in (residual.layers for residual in hidden[1:]):
+            rows = rows + linear(two, linear(one, rows).relu()).relu()
+        return linear(last, rows).softmax(1)
+
+    root, pairs, words = map(distribution, (network.rules.root, network.rules.pairs, network.words))
+    chart = {(i, i + 1): F.pad(words[:, word], (len(pairs), 0)) for i, word in enumerate(ids)}
+    for i, j in sorted(combinations(range(len(ids) + 1), 2), key=lambda span: span[1] - span[0]):
+        if j - i > 1:
+            pooled = sum(chart[i, k].outer(chart[k, j]) for k in range(i + 1, j))
+            chart[i, j] = F.pad(pairs @ pooled.flatten() * bias[i, j].exp(), (0, len(words)))
+    return (root[0] @ chart[0, len(ids)]).log()
+
+
+@pytest.mark.parametrize("lengths", [[14, 1, 9, 14, 2, 13], [2, 1], [3]])
+@pytest.mark.parametrize("latent", [0, 2])
+def test_a_grammar_that_fills_vector_registers_matches_the_plain_pass(latent, lengths, engine):
+    torch.manual_seed(0)
+    network = PCFG(41, nonterminals=19, preterminals=17, width=21, latent=latent).double()
+    network.initialise_uniformly(0.3)
+    sentences = [torch.randint(41, [length]).tolist() for length in lengths]
+    batch, size = Batch.of(sentences), max(lengths) + 1
+    z, weights = torch.randn(len(batch), latent).double(), torch.randn(len(batch)).double()
+    bias = torch.randn(len(batch), size, size).double().requires_grad_()
+    log_p = inside(*network.grammar(batch, z if latent else None), batch.lengths, bias)[0]
+    expected = torch.stack(
+        [plain_log_p(network, *row) for row in zip(sentences, z, bias, strict=True)]
+    )
+    torch.testing.assert_close(log_p, expected)
+    leaves = [bias, *network.rules.parameters(), *network.words.parameters()]
+    torch.testing.assert_close(
+        *(torch.autograd.grad(p @ weights, leaves) for p in (log_p, expected))
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_batch_of_single_words_leaves_the_binary_rules_alone(kind, engine):
+    network, batch = grammar(kind), Batch.of([[4], [6]])
+    network.lower_bound(batch)[0].sum().backward()
+    moved = {
+        name.split(".")[0] for name, p in network.rules.named_parameters() if p.grad is not None
+    }
+    assert "root" in moved
+    assert moved <= {"root"} or kind == "low_rank"  # whose root is summed over its states
+    with network.evaluating():
+        [parse, _] = network.parse(batch, "mbr", Sampling(), True)
+    assert parse.marginals.tolist() == [[0, 1], [0, 0]]
 
 
 @pytest.mark.parametrize("kind", ["neural", "simple", "low_rank"])
@@ -106,7 +174,7 @@ def test_rules_are_distributions_so_sentences_sum_to_less_than_one(kind):
 
 
 @pytest.mark.parametrize("kind", ["neural", "simple"])
-def test_a_long_sentence_under_peaked_rules_is_right_in_float32(kind):
+def test_a_long_sentence_under_peaked_rules_is_right_in_float32(kind, engine):
     network = grammar(kind, spread=0.9)
     batch = Batch.of([np.random.default_rng(0).integers(4, 8, 300), [4, 5]])
     with network.evaluating():
@@ -146,7 +214,9 @@ def test_the_lean_charges_a_tree_for_the_words_of_its_left_children():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_batch_too_large_for_memory_gives_the_same_values_and_gradients(kind, monkeypatch):
+def test_a_batch_too_large_for_memory_gives_the_same_values_and_gradients(
+    kind, engine, monkeypatch
+):
     network, batch, found = grammar(kind), Batch.of(SENTENCES), []
     bias = torch.randn(5, 6, 6, dtype=torch.float64)
     for budget in (2**30, 0):

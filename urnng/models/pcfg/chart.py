@@ -1,4 +1,4 @@
-"""The sum over split points of an inside pass, one span width at a time.
+"""The sum over split points, one span width at a time, when children are drawn independently.
 
 Values are probabilities, so that rules apply as matrix products. Each span's are scaled to a peak
 of 1, and the logarithm of that scale is kept beside them, as a constant.
@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from urnng.compute.jit import Array, host, vector_kernel
+from urnng.compute.products import project
 
-_NEGLIGIBLE = -40.0  # log-weight of a split beside the best; lower ones would go subnormal
+NEGLIGIBLE = -40.0  # log-weight of a split beside the best; lower ones would go subnormal
 
 
 @vector_kernel
@@ -48,27 +49,34 @@ def _spread(values: Array, weights: Array, d_out: Array, d_values: Array) -> Non
                     d_right[p] += weight * d[p] * left[p]
 
 
-def _children(pair: Tensor, width: int) -> tuple[Tensor, Tensor]:
+def apply(values: Tensor, matrix: Tensor) -> Tensor:
+    """Multiply values [starts, B, in] by one matrix [1, in, out], or by each sentence's own."""
+    if len(matrix) > 1:
+        return (values.transpose(0, 1) @ matrix).transpose(0, 1)
+    return project(values.flatten(0, 1), matrix.squeeze(0)).unflatten(0, values.shape[:2])
+
+
+def children(pair: Tensor, width: int) -> tuple[Tensor, Tensor]:
     """The left and the right children [starts, B, splits, ...] of every span of this width."""
     length = pair.shape[1]
     return pair[0, : length - width + 1, :, : width - 1], pair[1, width - 1 :, :, 1 - width :]
 
 
-def _row(pair: Tensor, width: int) -> tuple[Tensor, Tensor]:
+def row(pair: Tensor, width: int) -> tuple[Tensor, Tensor]:
     """The spans [starts, B, ...] of this width, as left children and as right ones."""
     length = pair.shape[1]
     return pair[0, : length - width + 1, :, width - 1], pair[1, width - 1 :, :, -width]
 
 
 class Chart:
-    """Pairs children's P values by an `outer` product, or else one to one.
+    """Pairs children's P values one to one.
 
     Left children are stored by start and width, and right ones by end and falling width, so that
     the two sides of all a span's splits are aligned slices.
     """
 
-    def __init__(self, length: int, sentences: int, size: int, like: Tensor, outer: bool) -> None:
-        self.outer, self.fused = outer, like.is_cpu and not outer
+    def __init__(self, length: int, sentences: int, size: int, like: Tensor) -> None:
+        self.fused = like.is_cpu
         self.values = like.new_empty(2, length, sentences, length, size)
         self.scales = like.new_empty(2, length, sentences, length)
         self.gradients: Tensor | None = None
@@ -79,11 +87,14 @@ class Chart:
         """Take the spans of `width` [starts, B, P] in each role; pool those one word wider."""
         return _Widen.apply(self, left, right)
 
-    def add_bias(self, bias: Tensor | None) -> Tensor:
-        """Add constants [B, N+1, N+1] to the log-scales of the widest spans, and return those."""
-        if bias is not None:
-            self.scale = self.scale + bias.diagonal(self.width, 1, 2).t()
-        return self.scale
+    def add_bias(self, values: Tensor, bias: Tensor | None) -> Tensor:
+        """Add a bias [B, N+1, N+1] to the widest spans' log-scales, and return their `values`."""
+        if bias is None:
+            return values
+        own = bias.diagonal(self.width, 1, 2).t()
+        self.scale = self.scale + own.detach()
+        # Scales are constants, so the bias gets its gradient through a factor of 1.
+        return values * (own - own.detach()).exp()[..., None] if own.requires_grad else values
 
 
 class _Widen(torch.autograd.Function):
@@ -92,23 +103,22 @@ class _Widen(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, chart: Chart, left: Tensor, right: Tensor) -> Tensor:
         width, peaks = chart.width, []
-        stores = zip(_row(chart.values, width), _row(chart.scales, width), strict=True)
+        stores = zip(row(chart.values, width), row(chart.scales, width), strict=True)
         for given, (values, scales) in zip((left, right), stores, strict=True):
             peaks.append(given.amax(2, True) if width > 1 else torch.ones_like(given[..., :1]))
             torch.div(given, peaks[-1], out=values)
             torch.add(chart.scale, peaks[-1][..., 0].log(), out=scales)
         chart.width += 1
-        log_weights = torch.add(*_children(chart.scales, width + 1))
+        log_weights = torch.add(*children(chart.scales, width + 1))
         chart.scale = log_weights.amax(2)
-        weights = log_weights.sub_(chart.scale[..., None]).clamp_(min=_NEGLIGIBLE).exp_()
+        weights = log_weights.sub_(chart.scale[..., None]).clamp_(min=NEGLIGIBLE).exp_()
         ctx.saved = chart, width, peaks, weights
         if chart.fused:
             pooled = torch.zeros_like(left[1:], memory_format=torch.contiguous_format)
             _pool(host(chart.values), host(weights), host(pooled))
             return pooled
-        lefts, rights = _children(chart.values, width + 1)
-        lefts = lefts * weights[..., None]
-        return (lefts.mT @ rights).flatten(2) if chart.outer else (lefts * rights).sum(2)
+        lefts, rights = children(chart.values, width + 1)
+        return (lefts * weights[..., None] * rights).sum(2)
 
     @staticmethod
     @once_differentiable
@@ -119,15 +129,11 @@ class _Widen(torch.autograd.Function):
         if chart.fused:
             _spread(host(chart.values), host(weights), host(d), host(chart.gradients))
         else:
-            lefts, rights = _children(chart.values, width + 1)
-            if chart.outer:
-                d = d.unflatten(2, (lefts.shape[3], -1))
-                slopes = rights @ d.mT, lefts @ d
-            else:
-                slopes = rights * d[:, :, None], lefts * d[:, :, None]
-            for total, slope in zip(_children(chart.gradients, width + 1), slopes, strict=True):
+            lefts, rights = children(chart.values, width + 1)
+            slopes = rights * d[:, :, None], lefts * d[:, :, None]
+            for total, slope in zip(children(chart.gradients, width + 1), slopes, strict=True):
                 total.addcmul_(slope, weights[..., None])
-        d_left, d_right = _row(chart.gradients, width)
+        d_left, d_right = row(chart.gradients, width)
         if width == 1:
             chart.gradients = None
         return None, d_left / peaks[0], d_right / peaks[1]

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from urnng.compute.products import Linear, project
+from urnng.compute.products import project
 from urnng.models.pcfg.inside import FullRules, SplitRules
+from urnng.models.pcfg.thin import Linear
 
 
 class Residual(nn.Module):
@@ -31,9 +32,16 @@ class Softmax(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         """[B, count, outputs]"""
+        return self.logits(z).log_softmax(2)
+
+    def probabilities(self, z: Tensor) -> Tensor:
+        return self.logits(z).softmax(2)
+
+    def logits(self, z: Tensor) -> Tensor:
         symbols = self.symbols.expand(len(z), -1, -1)
-        inputs = torch.cat([symbols, z[:, None].expand(-1, len(self.symbols), -1)], dim=2)
-        return self.layers(inputs).log_softmax(2)
+        if z.shape[1]:
+            symbols = torch.cat([symbols, z[:, None].expand(-1, len(self.symbols), -1)], dim=2)
+        return self.layers(symbols)
 
 
 class Neural(nn.Module):
@@ -45,8 +53,8 @@ class Neural(nn.Module):
         self.pairs = Softmax(nonterminals, width, latent, symbols**2, deep=False)
 
     def forward(self, z: Tensor) -> FullRules:
-        root = self.root(z)[:, 0].exp()
-        return FullRules(root, self.pairs(z).exp().unflatten(2, (root.shape[1], -1)))
+        root = self.root.probabilities(z).squeeze(1)
+        return FullRules(root, self.pairs.probabilities(z).unflatten(2, (root.shape[1], -1)))
 
 
 class Simple(nn.Module):
@@ -62,7 +70,7 @@ class Simple(nn.Module):
     def forward(self, z: Tensor) -> SplitRules:
         parents = self.parent(self.symbols[: self.nonterminals])
         sides = [project(parents, side(self.symbols).t()) for side in (self.left, self.right)]
-        return SplitRules(self.root(z)[:, 0].exp(), torch.cat(sides).softmax(1)[None])
+        return SplitRules(self.root.probabilities(z).squeeze(1), torch.cat(sides).softmax(1)[None])
 
 
 class LowRank(nn.Module):
@@ -90,4 +98,6 @@ class LowRank(nn.Module):
                 [project(rows[:, :count].contiguous(), states), rows[:, count:]], dim=1
             )
 
-        return SplitRules(over_states(self.root(z)[:, 0].exp()), over_states(sides)[None])
+        return SplitRules(
+            over_states(self.root.probabilities(z).squeeze(1)), over_states(sides)[None]
+        )

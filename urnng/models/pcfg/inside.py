@@ -4,7 +4,6 @@ Symbols are A nonterminals, which have two children, and then T preterminals, wh
 The root may be either, so a one-word sentence has a probability.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +11,12 @@ import torch
 from torch import Tensor
 
 from urnng.compute.jit import Array, upload
-from urnng.compute.products import project
-from urnng.models.pcfg.chart import Chart
+from urnng.models.pcfg import full_chart, full_chart_cpu
+from urnng.models.pcfg.chart import Chart, apply
+from urnng.models.pcfg.thin import prefers_loops
 
-Level = tuple[Tensor, Tensor]  # the spans of one width: values [starts, B, A], their log-scales
-
-
-def _apply(values: Tensor, matrix: Tensor) -> Tensor:
-    """Multiply values [starts, B, in] by one matrix [1, in, out], or by each sentence's own."""
-    if len(matrix) > 1:
-        return (values.transpose(0, 1) @ matrix).transpose(0, 1)
-    return project(values.flatten(0, 1), matrix.squeeze(0)).unflatten(0, values.shape[:2])
+# Of each sentence as one phrase: its nonterminals' values [B, A], and their log-scale [B].
+Wholes = tuple[Tensor, Tensor]
 
 
 class FullRules(NamedTuple):
@@ -31,32 +25,9 @@ class FullRules(NamedTuple):
     root: Tensor  # [1, A+T]
     children: Tensor  # [1, A, A+T, A+T]
 
-    def levels(self, words: Tensor, bias: Tensor | None) -> Iterator[Level]:
-        """Only a span's first and last splits can have a preterminal, so those go separately."""
-        length, sentences, tags = words.shape
-        count = self.children.shape[1]
-        sizes = [count, tags]
-        (inner, last), (first, both) = (r.split(sizes, 3) for r in self.children.split(sizes, 2))
-        inner = inner.flatten(2).mT.contiguous()
-
-        def beside_word(rules: Tensor) -> Tensor:
-            return _apply(words, rules.flatten(2)).unflatten(2, (count, -1))
-
-        first, last = beside_word(first.transpose(1, 2)), beside_word(last.permute(0, 3, 1, 2))
-        chart = Chart(length, sentences, count, words, outer=True)
-        values = words.new_zeros(length, sentences, count)
-        for width in range(2, length + 1):
-            scale, pooled = chart.scale, chart.widen(values, values)
-            spans = _apply(pooled, inner)
-            if width == 2:
-                pairs = beside_word(both.transpose(1, 2))[:-1] * words[1:, :, None]
-                values = spans + pairs.sum(3)
-            else:
-                after = values[1:] * (scale[1:] - chart.scale).exp()[..., None]
-                before = values[:-1] * (scale[:-1] - chart.scale).exp()[..., None]
-                first, last = first[: len(spans)], last[-len(spans) :]
-                values = spans + (first * after[:, :, None] + last * before[:, :, None]).sum(3)
-            yield values, chart.add_bias(bias)
+    def wholes(self, words: Tensor, lengths: Array, bias: Tensor | None) -> Wholes:
+        chart = full_chart_cpu if prefers_loops(words) else full_chart
+        return chart.wholes(self.children, words, bias, lengths)
 
 
 class SplitRules(NamedTuple):
@@ -65,15 +36,20 @@ class SplitRules(NamedTuple):
     root: Tensor  # [1, A+T]
     children: Tensor  # [1, 2A, A+T]: each parent's left child, then each parent's right
 
-    def levels(self, words: Tensor, bias: Tensor | None) -> Iterator[Level]:
+    def wholes(self, words: Tensor, lengths: Array, bias: Tensor | None) -> Wholes:
         length, sentences, tags = words.shape
         count = self.children.shape[1] // 2
         of_phrases, of_words = (m.contiguous() for m in self.children.mT.split([count, tags], 1))
-        chart = Chart(length, sentences, count, words, outer=False)
-        values = words
+        chart = Chart(length, sentences, count, words)
+        values, wanted, found = words, np.unique(lengths.clip(min=2)), []
         for width in range(2, length + 1):
-            values = chart.widen(*_apply(values, of_phrases if width > 2 else of_words).chunk(2, 2))
-            yield values, chart.add_bias(bias)
+            values = chart.widen(*apply(values, of_phrases if width > 2 else of_words).chunk(2, 2))
+            values = chart.add_bias(values, bias)
+            if width in wanted:
+                found.append((values[0], chart.scale[0]))
+        own = upload(words.device, np.searchsorted(wanted, lengths) * sentences + range(sentences))
+        values, scale = (torch.cat(part).index_select(0, *own) for part in zip(*found, strict=True))
+        return values, scale
 
 
 Rules = FullRules | SplitRules
@@ -86,33 +62,36 @@ def _floored(probabilities: Tensor) -> Tensor:
 
 def inside(
     rules: Rules, emissions: Tensor, lengths: Array, bias: Tensor | None = None
-) -> tuple[Tensor, list[Tensor]]:
-    """Map log p(word | preterminal) [N, B, T] to log p(sentence) [B], and each width's values.
+) -> tuple[Tensor, Tensor]:
+    """Map log p(word | preterminal) [N, B, T] to log p(sentence) [B], and its root's odds [B, *].
 
     A `bias` [B, N+1, N+1] is added to a tree's log-probability for each phrase that it has.
     """
     peaks = emissions.detach().amax(2)
     words = _floored((emissions - peaks[..., None]).exp())
     rules = type(rules)(*map(_floored, rules))
-    tags, wanted = words.shape[2], np.unique(lengths)
-    levels = [(words, torch.zeros_like(peaks)), *rules.levels(words, bias)]
-    wholes = []
-    for length in wanted.tolist():
-        values, scale = levels[length - 1]
-        root = rules.root[:, -tags:] if length == 1 else rules.root[:, :-tags]
-        wholes.append((values[0] * root).sum(1).log() + scale[0] + peaks[:length].sum(0))
-    own = upload(words.device, np.searchsorted(wanted, lengths))[0]
-    return torch.stack(wholes).gather(0, own[None])[0], [values for values, _ in levels]
+    within, phrasal = upload(words.device, np.arange(len(words))[:, None] < lengths, lengths > 1)
+    log_scale, roots = (peaks * within).sum(0), words[0]
+    # With no phrase in a batch the rules get no gradient at all, and an optimiser leaves them.
+    if lengths.max() > 1:
+        values, scale = rules.wholes(words, lengths, bias)
+        log_scale = log_scale.addcmul(scale, phrasal)
+        roots = torch.cat([values * phrasal[:, None], roots * ~phrasal[:, None]], dim=1)
+    roots = roots * rules.root[:, -roots.shape[1] :]
+    return roots.sum(1).log() + log_scale, roots
 
 
 def span_marginals(rules: Rules, emissions: Tensor, lengths: Array) -> Tensor:
     """[B, N+1, N+1]. The outside pass is the inside pass's gradient."""
     length, sentences, _ = emissions.shape
-    marginals = emissions.new_zeros(sentences, length + 1, length + 1)
     with torch.inference_mode(False), torch.enable_grad():
-        rules = type(rules)(*(tensor.detach().clone() for tensor in rules))
-        log_p, levels = inside(rules, emissions.detach().clone().requires_grad_(), lengths)
-        slopes = torch.autograd.grad(log_p.sum(), levels)
-    for width, (values, slope) in enumerate(zip(levels, slopes, strict=True), 1):
-        marginals.diagonal(width, 1, 2).copy_((values.detach() * slope).sum(2).t())
+        marginals = emissions.new_zeros(sentences, length + 1, length + 1)
+        if lengths.max() > 1:
+            rules = type(rules)(*(tensor.detach().clone() for tensor in rules))
+            words = emissions.detach().clone()
+            log_p = inside(rules, words, lengths, marginals.requires_grad_())[0]
+            [marginals] = torch.autograd.grad(log_p.sum(), marginals)
+    marginals.diagonal(1, 1, 2).copy_(
+        *upload(emissions.device, np.arange(length) < lengths[:, None])
+    )
     return marginals

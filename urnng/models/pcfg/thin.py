@@ -1,0 +1,63 @@
+"""A grammar's linear layers, which take tens of rows through matrices of thousands of columns."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from urnng.compute import products
+from urnng.compute.jit import Array, host
+from urnng.compute.tiles import multiply, transpose
+from urnng.compute.vectors import LANES
+
+MOST_THREADS = 4  # beyond which torch's operators, which use them all, are left to do the work
+_MOST_ROWS = 128
+
+
+def prefers_loops(tensor: Tensor) -> bool:
+    """Whether compiled loops, which run on one thread of the host, suit this tensor."""
+    return tensor.is_cpu and torch.get_num_threads() <= MOST_THREADS
+
+
+def product(left: Array, right: Array) -> Array:
+    out = np.empty((len(left), right.shape[1]), right.dtype)
+    multiply(left, right, out, False)
+    return out
+
+
+def turned(matrix: Array) -> Array:
+    """`matrix.T`, laid out by rows."""
+    out = np.empty(matrix.shape[::-1], matrix.dtype)
+    transpose(matrix, out)
+    return out
+
+
+class _Thin(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(rows, matrix)
+        out = np.repeat(host(bias)[None], len(rows), 0)
+        multiply(host(rows), host(matrix), out, True)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
+        rows, matrix, d = map(host, (*ctx.saved_tensors, gradient))
+        # The matrix is the larger, so it is the gradient that is turned.
+        d_rows = turned(product(matrix, turned(d)))
+        return tuple(map(torch.from_numpy, (d_rows, product(rows.T, d), d.sum(0))))
+
+
+class Linear(products.Linear):
+    """It has the fewest operators on a device, and on a CPU the product that suits its shape."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        flat = rows.reshape(-1, rows.shape[-1])
+        if not flat.is_cpu or len(flat) < LANES:
+            return torch.addmm(self.bias, flat, self.weight).view(*rows.shape[:-1], -1)
+        if prefers_loops(flat) and len(flat) <= _MOST_ROWS:
+            return _Thin.apply(flat, self.weight, self.bias).view(*rows.shape[:-1], -1)
+        return super().forward(rows)
