@@ -1,28 +1,80 @@
-"""Words a second of word-by-word surprisal, for a trained model on a file."""
+"""Times surprisal with and without pruning, beside the released commit, for a model on a file.
+
+Differences are from the released commit's figures, in bits, over every word and every end.
+"""
 
 import argparse
 import json
+import time
 from itertools import islice
+from typing import Any
 
+import numpy as np
+import released
 from workloads import seconds
 
 import urnng
+from urnng.compute.jit import Array
 from urnng.compute.memory import keep_freed_memory
+from urnng.models import abilities
 from urnng.text.reader import Reader
 
-if __name__ == "__main__":
+
+class Search:
+    def __init__(self, folder: str, device: str, texts: list[tuple[str, ...]]) -> None:
+        keep_freed_memory()
+        self.model, self.texts = urnng.load(folder, device), texts
+
+    def can_prune(self) -> bool:
+        return isinstance(self.model.network, abilities.Prunes)
+
+    def run(self, options: dict[str, Any]) -> tuple[Array, Array]:
+        """The seconds on the clock and of the processor, and every row's bits."""
+        self.model.surprisal([self.texts[0][:8]], **options)
+        tables, start = [], time.process_time()
+        taken = seconds(lambda: tables.extend(self.model.surprisal(self.texts, **options)))
+        bits = [row.surprisal_bits for rows in tables for row in rows]
+        return np.array([taken, time.process_time() - start]), np.array(bits)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("file")
     parser.add_argument("--beam", type=int, default=100)
-    parser.add_argument("--sentences", type=int, default=300)
+    parser.add_argument("--sentences", type=int, default=100)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--json", action="store_true", help="the output is JSON in any case")
     options = parser.parse_args()
-    keep_freed_memory()
-    model = urnng.load(options.model, options.device)
-    texts = list(
-        islice((s.words for s in Reader().read(options.file) if s.words), options.sentences)
-    )
-    model.surprisal(texts[:3], beam=options.beam)
-    words, taken = sum(map(len, texts)), seconds(lambda: model.surprisal(texts, beam=options.beam))
-    print(json.dumps({"words": words, "seconds": taken, "words_per_second": words / taken}))
+    read = (sentence.words for sentence in Reader().read(options.file) if sentence.words)
+    texts, plain = list(islice(read, options.sentences)), {"beam": options.beam}
+    search = "surprisal:Search", options.model, options.device, texts
+    with (
+        released.unpacked() as folder,
+        released.side(folder, *search) as theirs,
+        released.side(released.OURS, *search) as ours,
+    ):
+        can_prune = ours("can_prune")
+        runs = {"pruned_": ours("run", plain | {"prune": True})} if can_prune else {}
+        their_times, their_bits = theirs("run", plain)
+        runs[""] = ours("run", plain)
+    words = sum(map(len, texts))
+    result = {"words": words, "released_seconds": their_times[0]}
+    for prefix, (times, bits) in sorted(runs.items()):
+        gaps = (bits - their_bits)[~np.isnan(their_bits)]
+        figures = {
+            "seconds": times[0],
+            "words_per_second": words / times[0],
+            "speedup": their_times[0] / times[0],
+            "processor_speedup": their_times[1] / times[1],
+            "mean_difference": gaps.mean(),
+            "mean_absolute_difference": np.abs(gaps).mean(),
+            "largest_absolute_difference": np.abs(gaps).max(),
+            "share_within_a_hundredth": np.mean(np.abs(gaps) <= 0.01),
+        }
+        result |= {prefix + name: value for name, value in figures.items()}
+    print(json.dumps(result, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -29,7 +29,7 @@ SENTENCES = [[4, 5, 6, 4, 7], [5], [6, 7], [7, 7, 4], [4, 6, 5, 5]]
 def engine(request, monkeypatch):
     """A CPU with few threads runs compiled loops, and anything else torch's operators."""
     threads = math.inf if request.param == "loops" else 0
-    monkeypatch.setattr("urnng.models.pcfg.thin.MOST_THREADS", threads)
+    monkeypatch.setattr("urnng.compute.tiles.MOST_THREADS", threads)
 
 
 def grammar(kind, types=8, spread=0.6):

@@ -19,11 +19,13 @@ from urnng.models.abilities import (
     Generates,
     Parse,
     Parses,
+    Prunes,
     Sampling,
     Scores,
     ScoresWords,
     TaggedParse,
 )
+from urnng.models.left_to_right import LeftToRight
 from urnng.models.network import Network
 from urnng.text.prose import tokenise
 from urnng.text.sentence import Sentence, split_words
@@ -131,15 +133,20 @@ class Model:
             scores.append(Score(with_end, without_end, len(ids), unknown, effective))
         return scores[0] if isinstance(sentences, str) else scores
 
-    def surprisal(self, sentences: str | Iterable[Text], *, beam: int = 100) -> Any:
-        """Per sentence, a `Surprisal` for each word and then one for the end."""
-        network = self.able(ScoresWords)
+    def surprisal(
+        self, sentences: str | Iterable[Text], *, beam: int = 100, prune: bool = False
+    ) -> Any:
+        """Per sentence, a `Surprisal` for each word and then one for the end.
+
+        `prune` makes a search quicker and slightly less exact. It does nothing where there is none.
+        """
+        search = self.word_scorer(prune)
         require_count(beam, "beam")
         texts = self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
         log_ps = self.in_batches(
             [ids for ids, _ in encoded],
-            lambda batch: network.word_log_probabilities(batch, beam),
+            lambda batch: search(batch, beam),
             8 * beam,  # a hypothesis holds a whole stack
         )
         tables = []
@@ -206,6 +213,13 @@ class Model:
         if not isinstance(self.network, kind):
             raise InputError(f"This model ({self.network.family}) cannot {kind.verb}.")
         return self.network
+
+    def word_scorer(self, prune: bool) -> Callable[[Batch, int], Array]:
+        """The network's method for surprisal, if it has one that can do as asked."""
+        network = self.able(ScoresWords)
+        if prune and not isinstance(network, LeftToRight):
+            return self.able(Prunes).pruned_word_log_probabilities
+        return network.word_log_probabilities
 
     def in_batches(
         self,

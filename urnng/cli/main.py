@@ -24,7 +24,7 @@ class _Typed(argparse.Action):
     """Stores a value and notes that it was typed, so that one without effect can be warned of."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
-        setattr(namespace, self.dest, values)
+        setattr(namespace, self.dest, self.const if self.nargs == 0 else values)
         namespace.typed = namespace.typed | {self.dest}
 
 
@@ -90,6 +90,14 @@ def _sampling(command: Any, samples: int) -> None:
 def _beam(command: Any) -> None:
     command.add_argument(
         "--beam", action=_Typed, type=_at_least(1), default=100, help="for surprisal (100)"
+    )
+    command.add_argument(
+        "--prune",
+        action=_Typed,
+        nargs=0,
+        const=True,
+        default=False,
+        help="a quicker and slightly less exact beam, for a binary RNNG",
     )
 
 

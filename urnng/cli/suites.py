@@ -14,6 +14,8 @@ from urnng.evaluation import display
 from urnng.evaluation.suites import judge, read_suites, sampled, summarise
 from urnng.evaluation.suites.items import WHOLE
 from urnng.evaluation.suites.summary import Outcome
+from urnng.models.abilities import ScoresWords
+from urnng.models.left_to_right import LeftToRight
 
 LOW_COVERAGE = 80  # percent
 _COLUMNS = "suite category paradigm item scored right log_p_good log_p_bad sentences"
@@ -38,13 +40,17 @@ def syntax(arguments: Namespace) -> None:
     else:
         without_effect(arguments, ["samples", "temperature"], "here, since nothing is sampled")
         without_effect(arguments, ["seed"] * (not arguments.max_items), "without --max-items")
+    if isinstance(model.network, LeftToRight) or not isinstance(model.network, ScoresWords):
+        without_effect(arguments, ["prune"], "on this model, which does not search")
+        arguments.prune = False
     sampling = model.sampling(**sampling_options(arguments))
     items = read_suites(Path(arguments.suite), model.vocabulary.knows)
     if arguments.max_items:
         items = sampled(items, arguments.max_items, arguments.seed)
-    outcomes = judge(model, items, sampling, arguments.beam, arguments.known_only)
+    outcomes = judge(model, items, sampling, arguments.beam, arguments.known_only, arguments.prune)
     result = summarise(outcomes) | asdict(sampling)
     result |= {"beam": arguments.beam, "max_items": arguments.max_items}
+    result |= {"prune": True} if arguments.prune else {}
     for suite, overall in result["overall"].items():
         if overall["items"] and overall["coverage"] < LOW_COVERAGE:
             warn(

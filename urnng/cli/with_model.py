@@ -14,7 +14,7 @@ from urnng.compute.memory import keep_freed_memory
 from urnng.errors import InputError
 from urnng.evaluation import corpus, display
 from urnng.model import Model, Score, Surprisal, load
-from urnng.models.abilities import Parses, Scores, ScoresWords
+from urnng.models.abilities import Parses, Scores
 from urnng.models.left_to_right import LeftToRight
 from urnng.text.lines import is_typed, name_of
 from urnng.text.seen import GOLD, sentence_digest
@@ -58,7 +58,9 @@ def _chunks(model: Model, arguments: Namespace) -> Iterator[list[Sentence]]:
 
 def _warn_if_exact(model: Model, arguments: Namespace) -> None:
     if isinstance(model.network, LeftToRight):
-        without_effect(arguments, [*_SAMPLING, "beam"], "on this model, whose scores are exact")
+        without_effect(
+            arguments, [*_SAMPLING, "beam", "prune"], "on this model, whose scores are exact"
+        )
 
 
 def _trees(model: Model, arguments: Namespace) -> Iterator[Tree | None]:
@@ -101,7 +103,7 @@ def _score_rows(model: Model, arguments: Namespace) -> Iterator[tuple[Any, ...]]
     for chunk in _chunks(model, arguments):
         texts = [sentence.words for sentence in chunk if sentence.words]
         if arguments.per_word:
-            for rows in model.surprisal(texts, beam=arguments.beam):
+            for rows in model.surprisal(texts, beam=arguments.beam, prune=arguments.prune):
                 number = next(numbers)
                 yield from ((number, position, *row) for position, row in enumerate(rows, 1))
         else:
@@ -114,12 +116,12 @@ def _score_rows(model: Model, arguments: Namespace) -> Iterator[tuple[Any, ...]]
 def score(arguments: Namespace) -> None:
     model = opened(arguments)
     if arguments.per_word:
-        model.able(ScoresWords)
+        model.word_scorer(arguments.prune)
         without_effect(arguments, _SAMPLING, "with --per-word, which searches by --beam")
         header = ["sentence", "position", *Surprisal._fields]
     else:
         model.able(Scores)
-        without_effect(arguments, ["beam"], "without --per-word")
+        without_effect(arguments, ["beam", "prune"], "without --per-word")
         header = ["sentence", *Score._fields, "text"]
     _warn_if_exact(model, arguments)
     write_rows(header, _score_rows(model, arguments), arguments)

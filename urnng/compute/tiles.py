@@ -4,6 +4,10 @@ They work on tiles that fit the vector registers, and read their operands where 
 first repacks them, which takes about as long as the arithmetic when one side has tens of rows.
 """
 
+import numpy as np
+import torch
+from torch import Tensor
+
 from urnng.compute.jit import Array, kernel, vector_kernel
 from urnng.compute.vectors import (
     LANES,
@@ -15,9 +19,15 @@ from urnng.compute.vectors import (
     transpose_square,
 )
 
+MOST_THREADS = 4  # beyond which torch's operators, which use them all, are left to do the work
 ROWS = 6  # of a tile: in float32, twelve of AVX2's sixteen registers
 _SHORT, _MEDIUM, _LONG = 64, 128, 512  # sides of the blocks that stay in the cache
 _CACHED = 2**15  # entries of an operand that is not worth fetching ahead
+
+
+def prefers_loops(tensor: Tensor) -> bool:
+    """Whether compiled loops, which run on one thread of the host, suit this tensor."""
+    return tensor.is_cpu and torch.get_num_threads() <= MOST_THREADS
 
 
 @kernel
@@ -104,3 +114,16 @@ def scale(vector: Array, factor: float, out: Array) -> None:
     else:
         for first in range(0, len(out), LANES):
             scale_lanes(vector, factor, out, min(first, len(out) - LANES))
+
+
+def product(left: Array, right: Array) -> Array:
+    out = np.empty((len(left), right.shape[1]), right.dtype)
+    multiply(left, right, out, False)
+    return out
+
+
+def turned(matrix: Array) -> Array:
+    """`matrix.T`, laid out by rows."""
+    out = np.empty(matrix.shape[::-1], matrix.dtype)
+    transpose(matrix, out)
+    return out

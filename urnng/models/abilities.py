@@ -121,6 +121,14 @@ class ScoresWords(ABC):
         """[B, N+1]: each word given those before it, then at `length` the end."""
 
 
+class Prunes(ABC):
+    verb: ClassVar[str] = "prune its search"
+
+    @abstractmethod
+    def pruned_word_log_probabilities(self, batch: Batch, beam: int) -> Array:
+        """Nearly what `ScoresWords` gives, in less time."""
+
+
 class ScoresRunningText(ABC):
     verb: ClassVar[str] = "score running text"
 

@@ -26,14 +26,19 @@ def method_for(model: Model, sentences: Sequence[Words]) -> Method:
 
 
 def log_probabilities(
-    model: Model, sentences: list[Words], method: Method, sampling: Sampling, beam: int
+    model: Model,
+    sentences: list[Words],
+    method: Method,
+    sampling: Sampling,
+    beam: int,
+    prune: bool = False,
 ) -> list[float]:
     """With the end, as natural logarithms."""
     if method == "all_trees":
         ids = [model.vocabulary.encode(words)[0] for words in sentences]
         return [float(x or 0) for x in model.in_batches(ids, model.able(SumsTrees).sum_trees)]
     if method == "beam":
-        tables = model.surprisal(sentences, beam=beam)
+        tables = model.surprisal(sentences, beam=beam, prune=prune)
         bits = (np.nansum([row.surprisal_bits for row in rows]) for rows in tables)
         return [-math.log(2) * float(total) for total in bits]
     return [score.log_p for score in model.score(sentences, **asdict(sampling))]

@@ -71,7 +71,12 @@ def _holds(item: Prediction, surprisals: dict[Words, Any]) -> bool:
 
 
 def judge(
-    model: Model, items: Sequence[Item], sampling: Sampling, beam: int, known_only: bool = False
+    model: Model,
+    items: Sequence[Item],
+    sampling: Sampling,
+    beam: int,
+    known_only: bool = False,
+    prune: bool = False,
 ) -> list[Outcome]:
     """Pairs go by probability with end, and a tie is wrong."""
 
@@ -79,6 +84,7 @@ def judge(
     def id_of(word: str) -> int | None:
         return next(iter(model.vocabulary.encode([word])[0]), None)
 
+    search: dict[str, Any] = {"beam": beam, "prune": prune}
     outcomes = [Outcome(item, None) for item in items]
     groups: dict[Any, list[int]] = defaultdict(list)  # by method; None for predictions
     for index, item in enumerate(items):
@@ -87,9 +93,9 @@ def judge(
                 index
             )
     for method, indices in groups.items():
-        run: Any = partial(log_probabilities, model, method=method, sampling=sampling, beam=beam)
+        run: Any = partial(log_probabilities, model, method=method, sampling=sampling, **search)
         scores = _each_once(
-            run if method else partial(model.surprisal, beam=beam), [items[i] for i in indices]
+            run if method else partial(model.surprisal, **search), [items[i] for i in indices]
         )
         for index in indices:
             if isinstance(item := items[index], Pair):
@@ -101,7 +107,14 @@ def judge(
 
 
 def score_suites(
-    model: Model, items: Sequence[Item], sampling: Sampling, beam: int, known_only: bool = False
+    model: Model,
+    items: Sequence[Item],
+    sampling: Sampling,
+    beam: int,
+    known_only: bool = False,
+    prune: bool = False,
 ) -> dict[str, Any]:
-    outcomes = judge(model, items, sampling, beam, known_only)
-    return summarise(outcomes) | asdict(sampling) | {"beam": beam}
+    outcomes = judge(model, items, sampling, beam, known_only, prune)
+    return (
+        summarise(outcomes) | asdict(sampling) | {"beam": beam} | ({"prune": True} if prune else {})
+    )

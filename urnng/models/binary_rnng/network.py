@@ -18,16 +18,18 @@ from urnng.models.abilities import (
     LogProbabilities,
     Parse,
     Parses,
+    Prunes,
     Sampling,
     Scores,
     ScoresWords,
     SumsTrees,
 )
-from urnng.models.binary_rnng import ancestral, search
+from urnng.models.binary_rnng import ancestral, pruned_search, search
 from urnng.models.binary_rnng.forest import plan
 from urnng.models.binary_rnng.generator import Generator, JointScore
 from urnng.models.binary_rnng.importance import score_trees, sum_trees
 from urnng.models.binary_rnng.inference import PretrainedSpanScorer, SpanEncoder, SpanScorer
+from urnng.models.binary_rnng.stacks import Stacks
 from urnng.models.binary_rnng.words import Words
 from urnng.models.network import Network, TrainingText
 from urnng.pretrained import Encoder, open_encoder
@@ -39,7 +41,15 @@ KL_SAMPLES, PRIOR_SAMPLES = 10, 2
 
 
 class BinaryRNNG(
-    Network, Parses, Scores, SumsTrees, HasLatentTrees, ScoresWords, Generates, family="binary_rnng"
+    Network,
+    Parses,
+    Scores,
+    SumsTrees,
+    HasLatentTrees,
+    ScoresWords,
+    Prunes,
+    Generates,
+    family="binary_rnng",
 ):
     """One network for the URNNG and the supervised RNNG, which differ only in their training.
 
@@ -171,7 +181,10 @@ class BinaryRNNG(
         return figures
 
     def word_log_probabilities(self, batch: Batch, beam: int) -> Array:
-        return search.word_log_probabilities(self.generator, batch, beam)
+        return search.word_log_probabilities(Stacks(self.generator), batch, beam)
+
+    def pruned_word_log_probabilities(self, batch: Batch, beam: int) -> Array:
+        return pruned_search.word_log_probabilities(self.generator, batch, beam)
 
     def draw(self, count: int, max_length: int, generator: torch.Generator) -> list[Draw | None]:
         return ancestral.draw(self.generator, count, max_length, generator)

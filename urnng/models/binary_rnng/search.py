@@ -6,64 +6,115 @@ not paid for a word. A run of REDUCEs stops once it cannot reach that beam, so t
 exactly the best successors of the one before.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from urnng.batches import Batch
 from urnng.compute.jit import Array
-from urnng.models.binary_rnng.generator import Generator
 from urnng.models.binary_rnng.stacks import Stacks
 
+LOOKAHEAD = (2, 4, np.inf)  # steps of every run that a device takes before each wait for it
 
-def _paid(pool: Stacks, stacks: Array, scores: Array, words: Array, floor: Array) -> Array:
-    """`scores` [B, beam] with each row's word paid; -inf where they cannot stay above `floor`."""
-    rows, _ = at = np.nonzero((scores > floor) & np.isfinite(floor))
+
+class NextBeam:
+    """The best stacks [B, <= width] so far from which to SHIFT `words`, scored with them paid."""
+
+    def __init__(self, pool: Stacks, words: Array, ending: Array, width: int) -> None:
+        self.pool, self.words, self.ending, self.width = pool, words, ending, width
+        self.stacks, self.scores = np.zeros((len(words), 0), np.int64), np.zeros((len(words), 0))
+        self.floor = np.full((len(words), 1), -np.inf)  # which a newcomer must pass
+
+    def barred(self, rows: Array, stacks: Array) -> Array:
+        """The end may follow only a whole tree."""
+        return self.ending[rows] & (self.pool.depth[stacks] != 1)
+
+    def offer(self, stacks: Array, scores: Array) -> None:
+        stacks, scores = np.hstack([self.stacks, stacks]), np.hstack([self.scores, scores])
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : self.width]
+        self.stacks, self.scores = (np.take_along_axis(a, order, 1) for a in (stacks, scores))
+        if order.shape[1] == self.width:
+            self.floor = self.scores[:, -1:]
+
+    def trim(self) -> None:
+        """Drop the columns that no sentence fills."""
+        used = max(1, np.isfinite(self.scores).sum(1).max())
+        self.stacks, self.scores = self.stacks[:, :used], self.scores[:, :used]
+
+
+# Fills the next beam from the stacks and scores [B, <= width] of the last, which it may overwrite.
+Fill = Callable[[NextBeam, Array, Array], None]
+
+
+def _paid(beam: NextBeam, stacks: Array, scores: Array) -> Array:
+    """`scores` with each row's word paid; -inf where they cannot stay above the floor."""
+    rows, _ = at = np.nonzero((scores > beam.floor) & np.isfinite(beam.floor))
     at_most = scores.copy()
-    at_most[at] += pool.log_p_word_at_most(stacks[at], words[rows])
-    rows, _ = at = np.nonzero(at_most > floor)
+    at_most[at] += beam.pool.log_p_word_at_most(stacks[at], beam.words[rows])
+    rows, _ = at = np.nonzero(at_most > beam.floor)
     paid = np.full_like(scores, -np.inf)
-    paid[at] = scores[at] + pool.log_p_word(stacks[at], words[rows])
+    paid[at] = scores[at] + beam.pool.log_p_word(stacks[at], beam.words[rows])
     return paid
 
 
-def _successors(
-    pool: Stacks, stacks: Array, scores: Array, words: Array, ending: Array, beam: int
-) -> tuple[Array, Array]:
-    """The best stacks [B, <= beam] from which to SHIFT `words`, and their scores with it paid."""
-    best_stacks, best = stacks[:, :0], scores[:, :0]
-    floor = np.full((len(words), 1), -np.inf)
-    stacks, scores = stacks.copy(), scores.copy()
-    while (live := scores > floor).any():
+def step_by_step(beam: NextBeam, stacks: Array, scores: Array) -> None:
+    """Computes only what can still reach the beam, which suits a CPU."""
+    pool, rows = beam.pool, np.arange(len(stacks))[:, None]
+    while (live := scores > beam.floor).any():
         log_p = np.full((*scores.shape, 2), -np.inf)
         log_p[live] = pool.log_p_action(stacks[live])
-        shifted = scores + log_p[..., 0]
-        shifted[ending[:, None] & (pool.depth[stacks] != 1)] = -np.inf
-        shifted = _paid(pool, stacks, shifted, words, floor)
-        best, best_stacks = np.hstack([best, shifted]), np.hstack([best_stacks, stacks])
-        order = np.argsort(-best, axis=1, kind="stable")[:, :beam]
-        best, best_stacks = (np.take_along_axis(a, order, 1) for a in (best, best_stacks))
-        if best.shape[1] == beam:
-            floor = best[:, -1:]
+        shifted = np.where(beam.barred(rows, stacks), -np.inf, scores + log_p[..., 0])
+        beam.offer(stacks, _paid(beam, stacks, shifted))
         scores += log_p[..., 1]
-        going = scores > floor
+        going = scores > beam.floor
         stacks[going] = pool.reduce(stacks[going])
-    used = max(1, np.isfinite(best).sum(1).max())
-    return best_stacks[:, :used], best[:, :used]
 
 
-def word_log_probabilities(generator: Generator, batch: Batch, beam: int) -> Array:
+def looking_ahead(beam: NextBeam, stacks: Array, scores: Array) -> None:
+    """Finds the same beam with few waits for a device, by REDUCEs that may prove needless.
+
+    Which REDUCEs are possible follows from the stacks' depths, which the host knows.
+    """
+    pool, rows = beam.pool, np.arange(len(stacks))[:, None]
+    for turn, count in enumerate(LOOKAHEAD):
+        steps: list[Array] = []  # each has the empty stack, 0, where a run has stopped
+        going = scores > beam.floor
+        while going.any() and len(steps) < count:
+            before, stacks = stacks[going], np.zeros_like(stacks)
+            stacks[going] = pool.reduce(before) if turn or steps else before
+            steps.append(stacks)
+            going = pool.depth[stacks] > 1
+        if not steps:
+            return
+        ahead = np.stack(steps)
+        at = np.nonzero(ahead)
+        log_p = np.full((*ahead.shape, 3), -np.inf)
+        log_p[at] = pool.log_p_action_and_word(ahead[at], beam.words[at[1]])
+        for step, (shift, reduce, word) in zip(ahead, np.moveaxis(log_p, 3, 1), strict=True):
+            beam.offer(step, np.where(beam.barred(rows, step), -np.inf, scores + shift + word))
+            scores += reduce
+
+
+def word_log_probabilities(
+    pool: Stacks, batch: Batch, beam: int, fill: Fill | None = None
+) -> Array:
     """[B, N+1]: the differences of the log-probability that the beam holds after each word."""
-    pool, framed = Stacks(generator), batch.framed()
+    fill = fill or (step_by_step if batch.device.type == "cpu" else looking_ahead)
+    framed = batch.framed()
     prefix = np.zeros(framed.shape)
     rows = np.arange(len(batch))
     stacks, scores = pool.start(len(batch))[:, None], np.zeros((len(batch), 1))
     for position in range(1, framed.shape[1]):
         words, ending = framed[rows, position], batch.lengths[rows] < position
-        stacks, scores = _successors(pool, stacks, scores, words, ending, beam)
+        found = NextBeam(pool, words, ending, beam)
+        fill(found, stacks, scores)
+        found.trim()
+        stacks, scores = found.stacks, found.scores
         held = np.isfinite(scores)
         stacks[held] = pool.shift(stacks[held], words[np.nonzero(held)[0]])
         stacks[~held] = 0
-        closing = held & ending[:, None]
-        scores[closing] += pool.log_p_action(stacks[closing])[:, 1]
+        if (closing := held & ending[:, None]).any():
+            scores[closing] += pool.log_p_action(stacks[closing])[:, 1]
         prefix[rows, position] = np.logaddexp.reduce(scores, axis=1)
         rows, stacks, scores = rows[~ending], pool.keep_only(stacks[~ending]), scores[~ending]
     return np.diff(prefix, axis=1) * batch.within(1)

@@ -1,7 +1,10 @@
 """The generator one action at a time, for search and generation."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from urnng.compute.jit import Array, host
 from urnng.compute.products import project
@@ -10,7 +13,7 @@ from urnng.models.binary_rnng.generator import Generator
 from urnng.models.stack_lstm import StackPool
 from urnng.text.vocabulary import START
 
-COMMON_WORDS = 256
+COMMON_WORDS, SAMPLED_WORDS = 256, 256
 
 
 class Stacks(StackPool):
@@ -46,18 +49,47 @@ class Stacks(StackPool):
         return self.push(under, vectors, pushed, memories, self.depth[stacks] - 1)
 
     def log_p_action(self, stacks: Array) -> Array:
-        """[M, 2]: SHIFT, then REDUCE. With under two constituents SHIFT is forced and free."""
-        log_p = host(self.generator.log_p_action(self.hidden(stacks))).astype(np.float64)
-        log_p[self.depth[stacks] < 2] = 0, -np.inf
-        return log_p
+        """[M, 2]: SHIFT, then REDUCE."""
+        return self._with_forced(stacks, host(self.generator.log_p_action(self.hidden(stacks))))
 
     def log_p_word(self, stacks: Array, words: Array) -> Array:
         return host(self.generator.log_p_word(self.hidden(stacks), self.upload(words)))
 
+    def log_p_action_and_word(self, stacks: Array, words: Array) -> Array:
+        """[M, 3]: SHIFT, REDUCE and the word, in one transfer from the device."""
+        hidden = self.hidden(stacks)
+        word = self.generator.log_p_word(hidden, self.upload(words))[:, None]
+        columns = torch.cat([self.generator.log_p_action(hidden), word], 1)
+        return self._with_forced(stacks, host(columns))
+
     def log_p_word_at_most(self, stacks: Array, words: Array) -> Array:
         """A cheap upper bound: the softmax's sum, taken over the commonest words alone."""
         table, bias = self.generator.embedding.weight, self.generator.word_bias
+        return self._over_some(stacks, words, table[:COMMON_WORDS], bias[:COMMON_WORDS])
+
+    def log_p_word_roughly(self, stacks: Array, words: Array) -> Array:
+        """A cheap estimate: the sum has the commonest words, and a sample of the others."""
+        return self._over_some(stacks, words, *self._sample)
+
+    @cached_property
+    def _sample(self) -> tuple[Tensor, Tensor]:
+        """Rows of the table, and biases by which each counts for the words that it stands for."""
+        table, bias = self.generator.embedding.weight, self.generator.word_bias
+        stride = max(1, (len(table) - COMMON_WORDS) // SAMPLED_WORDS)
+        firsts = np.r_[: min(COMMON_WORDS, len(table)), COMMON_WORDS : len(table) : stride]
+        log_counts = self.upload(np.log(np.diff(firsts, append=len(table)))).to(bias.dtype)
+        return table[self.upload(firsts)], bias[self.upload(firsts)] + log_counts
+
+    def _over_some(self, stacks: Array, words: Array, rows: Tensor, biases: Tensor) -> Array:
+        """The words' log-probabilities, if the softmax's sum were over these rows of its table."""
+        table, bias = self.generator.embedding.weight, self.generator.word_bias
         hidden, chosen = self.hidden(stacks), self.upload(words)
-        logits = project(hidden, table[:COMMON_WORDS].t()).add_(bias[:COMMON_WORDS])
+        logits = project(hidden, rows.t()).add_(biases)
         logit = (hidden * table.index_select(0, chosen)).sum(1) + bias[chosen]
         return host((logit - logits.logsumexp(1)).clamp(max=0))
+
+    def _with_forced(self, stacks: Array, columns: Array) -> Array:
+        """With under two constituents SHIFT is forced and free."""
+        log_p = columns.astype(np.float64)
+        log_p[self.depth[stacks] < 2, :2] = 0, -np.inf
+        return log_p

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from urnng.compute.jit import Array, exp, host, vector_kernel
-from urnng.models.pcfg.thin import prefers_loops
+from urnng.compute.tiles import prefers_loops
 
 
 @vector_kernel

@@ -8,9 +8,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from urnng.compute.jit import Array, host
-from urnng.compute.tiles import ROWS, multiply
+from urnng.compute.tiles import ROWS, multiply, product, turned
 from urnng.models.pcfg import full_chart_loops as loops
-from urnng.models.pcfg.thin import product, turned
 
 _GROUP = 4 * ROWS  # spans that meet the inner rules in one product
 

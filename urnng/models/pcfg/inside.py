@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from urnng.compute.jit import Array, upload
+from urnng.compute.tiles import prefers_loops
 from urnng.models.pcfg import full_chart, full_chart_cpu
 from urnng.models.pcfg.chart import Chart, apply
-from urnng.models.pcfg.thin import prefers_loops
 
 # Of each sentence as one phrase: its nonterminals' values [B, A], and their log-scale [B].
 Wholes = tuple[Tensor, Tensor]

@@ -8,30 +8,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from urnng.compute import products
-from urnng.compute.jit import Array, host
-from urnng.compute.tiles import multiply, transpose
+from urnng.compute.jit import host
+from urnng.compute.tiles import multiply, prefers_loops, product, turned
 from urnng.compute.vectors import LANES
 
-MOST_THREADS = 4  # beyond which torch's operators, which use them all, are left to do the work
 _MOST_ROWS = 128
-
-
-def prefers_loops(tensor: Tensor) -> bool:
-    """Whether compiled loops, which run on one thread of the host, suit this tensor."""
-    return tensor.is_cpu and torch.get_num_threads() <= MOST_THREADS
-
-
-def product(left: Array, right: Array) -> Array:
-    out = np.empty((len(left), right.shape[1]), right.dtype)
-    multiply(left, right, out, False)
-    return out
-
-
-def turned(matrix: Array) -> Array:
-    """`matrix.T`, laid out by rows."""
-    out = np.empty(matrix.shape[::-1], matrix.dtype)
-    transpose(matrix, out)
-    return out
 
 
 class _Thin(torch.autograd.Function):
