@@ -101,9 +101,9 @@ def compare(types: int, batches: list[Sentences]) -> dict[str, float]:
     with released.unpacked() as folder, ExitStack() as stack:
         values, sides = [], []
         for root in (released.OURS, folder):
-            with released.side(root, "grammar:Steps", types, batches) as call:
+            with released.side(root, Steps, types, batches) as call:
                 values.append(call("values"))
-            sides.append(stack.enter_context(released.side(root, "grammar:Steps", types, batches)))
+            sides.append(stack.enter_context(released.side(root, Steps, types, batches)))
         turns = [range(len(batches))[i : i + TURN] for i in range(0, len(batches), TURN)]
         times = np.array([[call("seconds", turn) for call in sides] for turn in turns[:4] + turns])
         ours, theirs = times[-len(turns) :].sum(0) / len(batches)

@@ -1,9 +1,10 @@
 """Runs a benchmark's work in a process of its own, with the released commit's code or ours."""
 
+import inspect
 import io
 import os
 import pickle
-import pkgutil
+import runpy
 import subprocess
 import sys
 import tarfile
@@ -30,8 +31,8 @@ def unpacked() -> Iterator[Path]:
 
 
 @contextmanager
-def side(root: Path, name: str, *arguments: Any) -> Iterator[Callable[..., Any]]:
-    """Build the class `module:Class` from `arguments`; yield `call(method, *arguments)` on it.
+def side(root: Path, kind: type, *arguments: Any) -> Iterator[Callable[..., Any]]:
+    """Build a script's class from `arguments`, and yield `call(method, *arguments)` on it.
 
     Imports come from `root` and its own benchmarks, and only then from ours. The process waits
     between calls, so two sides can take turns and meet the same load.
@@ -44,9 +45,11 @@ def side(root: Path, name: str, *arguments: Any) -> Iterator[Callable[..., Any]]
         def call(*request: Any) -> Any:
             process.stdin.write(pickle.dumps(request))
             process.stdin.flush()
+            if not process.stdout.peek(1):
+                sys.exit(f"The code in {root} failed, as is reported above.")
             return pickle.load(process.stdout)
 
-        call(name, *arguments)
+        call(inspect.getfile(kind), kind.__name__, *arguments)
         yield call
 
 
@@ -56,8 +59,8 @@ def _serve(root: Path) -> None:
 
     if not Path(urnng.__file__).is_relative_to(root):
         sys.exit(f"urnng was imported from {urnng.__file__}, and not from {root}.")
-    name, *arguments = pickle.load(sys.stdin.buffer)
-    work, result = pkgutil.resolve_name(name)(*arguments), None
+    script, name, *arguments = pickle.load(sys.stdin.buffer)
+    work, result = runpy.run_path(script)[name](*arguments), None
     while True:
         replies.write(pickle.dumps(result))
         replies.flush()

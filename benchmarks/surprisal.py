@@ -5,8 +5,12 @@ Differences are from the released commit's figures, in bits, over every word and
 
 import argparse
 import json
+import tempfile
 import time
+from contextlib import ExitStack
+from dataclasses import fields
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,17 +20,19 @@ from workloads import seconds
 import urnng
 from urnng.compute.jit import Array
 from urnng.compute.memory import keep_freed_memory
-from urnng.models import abilities
+from urnng.models import abilities  # by its module, since the released commit has no `Prunes`
 from urnng.text.reader import Reader
+from urnng.text.vocabulary import TextOptions
 
 
 class Search:
-    def __init__(self, folder: str, device: str, texts: list[tuple[str, ...]]) -> None:
+    def __init__(self, folder: Path, device: str, texts: list[tuple[str, ...]]) -> None:
         keep_freed_memory()
+        # The released commit refuses a model that names later settings for reading text.
+        config = json.loads((folder / "config.json").read_text())
+        config["text"] = {key.name: config["text"][key.name] for key in fields(TextOptions)}
+        (folder / "config.json").write_text(json.dumps(config))
         self.model, self.texts = urnng.load(folder, device), texts
-
-    def can_prune(self) -> bool:
-        return isinstance(self.model.network, abilities.Prunes)
 
     def run(self, options: dict[str, Any]) -> tuple[Array, Array]:
         """The seconds on the clock and of the processor, and every row's bits."""
@@ -48,13 +54,18 @@ def main() -> None:
     options = parser.parse_args()
     read = (sentence.words for sentence in Reader().read(options.file) if sentence.words)
     texts, plain = list(islice(read, options.sentences)), {"beam": options.beam}
-    search = "surprisal:Search", options.model, options.device, texts
+    model, sides = urnng.load(options.model), []
     with (
         released.unpacked() as folder,
-        released.side(folder, *search) as theirs,
-        released.side(released.OURS, *search) as ours,
+        tempfile.TemporaryDirectory() as scratch,
+        ExitStack() as stack,
     ):
-        can_prune = ours("can_prune")
+        for name, root in [("ours", released.OURS), ("theirs", folder)]:
+            model.save(copy := Path(scratch, name))
+            sides.append(
+                stack.enter_context(released.side(root, Search, copy, options.device, texts))
+            )
+        (ours, theirs), can_prune = sides, isinstance(model.network, abilities.Prunes)
         runs = {"pruned_": ours("run", plain | {"prune": True})} if can_prune else {}
         their_times, their_bits = theirs("run", plain)
         runs[""] = ours("run", plain)

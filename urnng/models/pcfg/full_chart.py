@@ -7,7 +7,7 @@ Values are scaled and stored as in `chart.py`. They have one more entry, which i
 word, so that pooling a span's splits also weighs the two that have a word as a child.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +28,12 @@ def _together(one: Tensor, other: Tensor) -> Tensor:
 def _by_grammar(spans: Tensor, grammars: int) -> Tensor:
     """View [spans, B, X] as [1, spans B, X], or as [B, spans, X] if each has its own grammar."""
     return spans.view(-1, grammars, spans.shape[2]).transpose(0, 1)
+
+
+def _times_rules(spans: Tensor, rules: Tensor) -> Tensor:
+    """Map [starts, B, in] by rules [G, in, out]."""
+    out = (_by_grammar(spans, len(rules)) @ rules).transpose(0, 1).contiguous()
+    return out.view(*spans.shape[:2], -1)
 
 
 def _edges(pooled: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,104 +67,117 @@ class _Spans:
         return (self.firsts[width] + starts) * ((starts >= 0) & (starts + width <= self.length))
 
 
+class _Chart(NamedTuple):
+    """The tables are [..., parent, child]. G is 1, or B if each sentence has its own grammar."""
+
+    inner: Tensor  # [G, A, (A+1)^2] the rules with two phrases, and zeros
+    first: Tensor  # [N, B, A, A] those with this word and then a phrase
+    last: Tensor  # [N, B, A, A] those with a phrase and then this word
+    values: Tensor  # [2, N, B, N, A+1]
+    weights: Tensor  # [spans, B, N] of the splits
+    peaks: Tensor  # [spans, B, 1] by which the values were divided
+    pooled: Tensor  # [spans, B, A+1, A+1]; one width's rows, if the tables need no gradient
+
+    def sums(self, width: int, weights: Tensor, pool: Tensor) -> Tensor:
+        """The values [starts, B, A] of this width, before they are scaled. It fills `pool`."""
+        lefts, rights = children(self.values, width)
+        lefts = (lefts * weights[..., None]).flatten(0, 1)
+        torch.bmm(lefts.mT, rights.flatten(0, 1), out=pool.flatten(0, 1))
+        sums = _times_rules(pool.flatten(2), self.inner.mT)
+        for table, edge in zip(self._beside(width), _edges(pool), strict=True):
+            _add_products(sums[..., None], table, edge[..., None])
+        return sums
+
+    def spread(self, width: int, weights: Tensor, d: Tensor, d_values: Tensor) -> None:
+        """Pass the gradient of `sums` on to the children."""
+        d_pool = _times_rules(d, self.inner).unflatten(2, self.pooled.shape[2:])
+        for table, d_edge in zip(self._beside(width), _edges(d_pool), strict=True):
+            _add_products(d_edge[:, :, None], d[:, :, None], table)
+        lefts, rights = _together(*children(self.values, width)) * weights[..., None]
+        d_lefts, d_rights = children(d_values, width)
+        _add_products(d_lefts, rights, d_pool.mT)
+        _add_products(d_rights, lefts, d_pool)
+
+    def table_gradients(self, spans: _Spans, d_sums: Tensor) -> list[Tensor]:
+        wider, grammars = slice(spans.of(2).stop, None), len(self.inner)
+        pooled = _by_grammar(self.pooled[wider].flatten(2), grammars)
+        d_inner = _by_grammar(d_sums[wider], grammars).mT @ pooled
+        gradients = [d_inner.unflatten(2, self.pooled.shape[2:])[..., :-1, :-1]]
+        at_edges = upload(d_sums.device, *spans.at_edges())
+        for numbers, edge in zip(at_edges, _edges(self.pooled), strict=True):
+            gradients.append(d_sums[numbers].permute(0, 2, 3, 1) @ edge[numbers].transpose(1, 2))
+        return gradients
+
+    def _beside(self, width: int) -> tuple[Tensor, Tensor]:
+        return self.first[: 1 - width], self.last[width - 1 :]
+
+
 class _FullChart(torch.autograd.Function):
-    """Takes the inner rules [G, A, A, A], each word's as a left child and as a right one
-    [N, B, A, A], and the values [N-1, B, A] of the spans of two words.
-    """
+    """`pairs` [N-1, B, A] has the values of the spans of two words."""
 
     @staticmethod
     def forward(
-        ctx: Any,
-        inner: Tensor,
-        first: Tensor,
-        last: Tensor,
-        pairs: Tensor,
-        bias: Tensor | None,
-        lengths: Array,
+        ctx: Any, lengths: Array, bias: Tensor | None, pairs: Tensor, *tables: Tensor
     ) -> tuple[Tensor, Tensor]:
-        (length, sentences, count, _), grammars = first.shape, len(inner)
-        spans, first, last = _Spans(length), first.contiguous(), last.contiguous()
-        inner = F.pad(inner, (0, 1, 0, 1)).flatten(2)
-        values = pairs.new_zeros(2, length, sentences, length, count + 1)
-        scales = pairs.new_zeros(2, length, sentences, length)
-        _together(*row(values, 1))[..., -1].fill_(1)
-        kept = any(ctx.needs_input_grad[:3])  # for the tables' gradients
-        pooled = pairs.new_empty(spans.count if kept else length, sentences, count + 1, count + 1)
-        pooled[0].zero_()
-        peaks, all_weights = pairs.new_empty(spans.count, sentences, 1), []
+        length, sentences, count, _ = tables[1].shape
+        spans, size = _Spans(length), count + 1
+        ctx.learn = any(ctx.needs_input_grad[3:])
+        chart = _Chart(
+            F.pad(tables[0], (0, 1, 0, 1)).flatten(2),
+            tables[1].contiguous(),
+            tables[2].contiguous(),
+            pairs.new_zeros(2, length, sentences, length, size),
+            pairs.new_zeros(spans.count, sentences, length),
+            pairs.new_empty(spans.count, sentences, 1),
+            pairs.new_empty(spans.count if ctx.learn else length, sentences, size, size),
+        )
+        scales = pairs.new_zeros(2, length, sentences, length, 1)
+        _together(*row(chart.values, 1))[..., -1].fill_(1)
+        chart.pooled[0].zero_()
+        sums, scale = pairs, scales[0, 1:, :, 0]
         for width in range(2, length + 1):
-            own, sums, scale = spans.of(width), pairs, None
+            own = spans.of(width)
             if width > 2:
-                weights = torch.add(*children(scales, width))
-                scale = weights.amax(2, True)
+                weights = chart.weights[own, :, : width - 1]
+                scale = torch.add(*children(scales[..., 0], width), out=weights).amax(2, True)
                 weights -= scale
-                weights = (weights.clamp_(min=NEGLIGIBLE) if weights.is_cpu else weights).exp_()
-                all_weights.append(weights[..., None])
-                lefts, rights = children(values, width)
-                pool = pooled[own] if kept else pooled[: len(weights)]
-                torch.matmul((lefts * all_weights[-1]).mT, rights, out=pool)
-                sums = _by_grammar(pool.flatten(2), grammars) @ inner.mT
-                sums = sums.transpose(0, 1).contiguous().view(-1, sentences, count)
-                after, before = _edges(pool)
-                _add_products(sums[..., None], first[: len(sums)], after[..., None])
-                _add_products(sums[..., None], last[width - 1 :], before[..., None])
-            peak = torch.amax(sums, 2, True, out=peaks[own])
-            torch.div(
-                sums.expand(2, -1, -1, -1), peak, out=_together(*row(values, width))[..., :-1]
-            )
-            log_peak = peak.log()[..., 0]
+                (weights.clamp_(min=NEGLIGIBLE) if weights.is_cpu else weights).exp_()
+                pool = chart.pooled[own] if ctx.learn else chart.pooled[: len(weights)]
+                sums = chart.sums(width, weights, pool)
+            peak = torch.amax(sums, 2, True, out=chart.peaks[own])
+            stores = _together(*row(chart.values, width))[..., :-1]
+            torch.div(sums.expand_as(stores), peak, out=stores)
+            log_peak, stores = peak.log(), _together(*row(scales, width))
             if bias is not None:
-                log_peak += bias.diagonal(width, 1, 2).t()
-            both = _together(*row(scales, width))
-            torch.add(log_peak.expand_as(both), 0 if scale is None else scale[..., 0], out=both)
+                log_peak += bias.diagonal(width, 1, 2).t()[..., None]
+            torch.add(log_peak.expand_as(stores), scale, out=stores)
         [ends] = upload(pairs.device, np.arange(sentences) * length + lengths - 1)
-        ctx.save_for_backward(inner, first, last, values, pooled, peaks, ends, *all_weights)
-        scale = scales[0, 0].flatten().index_select(0, ends)
-        ctx.mark_non_differentiable(scale)
-        return values[0, 0].flatten(0, 1)[:, :-1].index_select(0, ends), scale
+        ctx.save_for_backward(*chart, ends)
+        ctx.mark_non_differentiable(scale := scales[0, 0].flatten().index_select(0, ends))
+        return chart.values[0, 0].flatten(0, 1)[:, :-1].index_select(0, ends), scale
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_wholes: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        inner, first, last, values, pooled, peaks, ends, *all_weights = ctx.saved_tensors
-        (length, sentences, count, _), grammars = first.shape, len(inner)
-        spans, d_values = _Spans(length), torch.zeros_like(values)
+        *saved, ends = ctx.saved_tensors
+        chart = _Chart(*saved)
+        length, sentences, count = chart.first.shape[:3]
+        spans, d_values = _Spans(length), torch.zeros_like(chart.values)
         d_values[0, 0].flatten(0, 1)[:, :-1].index_copy_(0, ends, d_wholes)
-        d_sums = values.new_empty(spans.count, sentences, count)
+        # The division by each width's peaks is done once, in the weights.
+        weights, d = chart.weights / chart.peaks, d_wholes.new_empty(spans.count, sentences, count)
+        d_bias = d.new_zeros(sentences, length + 1, length + 1) if ctx.needs_input_grad[1] else None
         for width in range(length, 1, -1):
             own = spans.of(width)
-            d = torch.add(*row(d_values[..., :-1], width), out=d_sums[own]).div_(peaks[own])
-            if width == 2:
-                break
-            d_pool = (_by_grammar(d, grammars) @ inner).transpose(0, 1).contiguous()
-            d_pool = d_pool.view(-1, sentences, count + 1, count + 1)
-            d_after, d_before = _edges(d_pool)
-            _add_products(d_after[:, :, None], d[:, :, None], first[: len(d)])
-            _add_products(d_before[:, :, None], d[:, :, None], last[width - 1 :])
-            lefts, rights = _together(*children(values, width)) * all_weights[width - 3]
-            d_lefts, d_rights = children(d_values, width)
-            _add_products(d_lefts, rights, d_pool.mT)
-            _add_products(d_rights, lefts, d_pool)
-        d_bias = None
-        if ctx.needs_input_grad[4]:
-            d_bias = values.new_zeros(sentences, length + 1, length + 1)
-            for width in range(2, length + 1):
-                own = spans.of(width)
-                shares = row(values, width)[0][..., :-1] * d_sums[own] * peaks[own]
+            torch.add(*row(d_values[..., :-1], width), out=d[own])
+            if width > 2:
+                chart.spread(width, weights[own, :, : width - 1], d[own], d_values)
+            if d_bias is not None:
+                shares = row(chart.values, width)[0][..., :-1] * d[own]
                 d_bias.diagonal(width, 1, 2).copy_(shares.sum(2).t())
-        d_pairs, wider = d_sums[spans.of(2)], slice(length - 1, None)
-        if not any(ctx.needs_input_grad[:3]):
-            return None, None, None, d_pairs, d_bias, None
-        d_inner = _by_grammar(d_sums[wider], grammars).mT @ _by_grammar(
-            pooled[wider].flatten(2), grammars
-        )
-        d_inner = d_inner.unflatten(2, (count + 1, -1))[..., :-1, :-1]
-        d_edges = []
-        for numbers, edge in zip(
-            upload(values.device, *spans.at_edges()), _edges(pooled), strict=True
-        ):
-            d_edges.append(d_sums[numbers].permute(0, 2, 3, 1) @ edge[numbers].transpose(1, 2))
-        return d_inner, *d_edges, d_pairs, d_bias, None
+        d /= chart.peaks
+        d_tables = chart.table_gradients(spans, d) if ctx.learn else [None] * 3
+        return None, d_bias, d[spans.of(2)], *d_tables
 
 
 def wholes(
@@ -174,4 +193,4 @@ def wholes(
 
     first, last = beside_word(first.transpose(1, 2)), beside_word(last.permute(0, 3, 1, 2))
     pairs = (beside_word(both.transpose(1, 2))[:-1] * words[1:, :, None]).sum(3)
-    return _FullChart.apply(inner, first, last, pairs, bias, lengths)
+    return _FullChart.apply(lengths, bias, pairs, inner, first, last)
