@@ -18,8 +18,8 @@ from urnng.models.binary_rnng.stacks import Stacks
 class _Level:
     """The tree LSTM, as level 0 of an entry, or a layer of the stack LSTM.
 
-    One matrix multiplies an entry from before this word: a left child, or the state below. Runs
-    meet the same ones at different times, so those products are kept until the word's end.
+    One matrix multiplies an older entry: a left child, or the state below. Many runs meet the
+    same ones, so those products are kept.
     """
 
     def __init__(self, number: int, of_older: Array, of_newer: Array, bias: Array) -> None:
@@ -63,9 +63,11 @@ class HostStacks(Stacks):
         return standard and prefers_loops(generator.word_bias)
 
     def keep_only(self, stacks: Array) -> Array:
-        for level in (self._tree, *self._layers):
-            level.forget(len(self.below))
-        return super().keep_only(stacks)
+        before, stacks = self.count, super().keep_only(stacks)
+        if self.count < before:  # the entries have new numbers
+            for level in (self._tree, *self._layers):
+                level.forget(len(self.below))
+        return stacks
 
     def reduce(self, stacks: Array) -> Array:
         children, new = np.array([self.below[stacks], stacks]), self._allocate(len(stacks))

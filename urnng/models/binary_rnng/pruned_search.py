@@ -19,7 +19,7 @@ from urnng.models.binary_rnng.host_stacks import HostStacks
 from urnng.models.binary_rnng.search import NextBeam
 from urnng.models.binary_rnng.stacks import Stacks
 
-NEGLIGIBLE = 9.0  # nats below the whole beam
+NEGLIGIBLE = 8.0  # nats below the best stack
 SCOUTS = 4  # runs of REDUCEs
 ANCHORS = 12  # stacks that get the exact softmax
 AGREEMENT = 0.3  # nats between their corrections, beyond which every stack gets it
@@ -42,8 +42,8 @@ def _ranks(rows: Array) -> Array:
 
 
 def _floor(beam: NextBeam) -> Array:
-    whole = torch.from_numpy(beam.scores).logsumexp(1).numpy()
-    return np.maximum(beam.floor[:, 0], whole - NEGLIGIBLE)
+    """[B]: the score that a stack needs to be in the beam, and to matter there."""
+    return np.maximum(beam.floor[:, 0], beam.scores.max(1, initial=-np.inf) - NEGLIGIBLE)
 
 
 def _shift(beam: NextBeam, runs: _Runs, log_p_shift: Array) -> Array:
