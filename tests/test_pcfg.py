@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from twins import all_trees, spans_in
 
 import urnng
+from benchmarks.stand_in import counting
 from lightning_modules.biases import edge_bias, edge_odds, lean_bias
 from urnng.batches import Batch
 from urnng.models import PCFG
@@ -276,3 +277,15 @@ def test_the_grammar_command_lists_the_symbols_that_viterbi_uses(trained, cli, w
     assert cli("parse", run, write("a", "the owl sings ."), "--decoder", "viterbi") == f"{tree}\n"
     assert cli("grammar", run).count(" -> ") == 1 + 3 + 60
     assert "no rules" in cli("grammar", trained(), status=1)
+
+
+@pytest.mark.stand_in
+def test_a_device_runs_few_kernels_for_each_width_and_never_waits():
+    network, counts = grammar("neural").to("standin"), []
+    for sentences, length in [(2, 6), (9, 6), (2, 7)]:
+        network.zero_grad()
+        with counting() as count:
+            network.lower_bound(Batch.of([[4] * length] * sentences, "standin"))[0].sum().backward()
+        counts.append(count.kernels.total())
+        assert not count.waits
+    assert counts[0] == counts[1] < counts[2] <= counts[0] + 20

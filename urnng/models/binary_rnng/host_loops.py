@@ -23,7 +23,7 @@ def _gather(entries: Array, chosen: Array, level: int, out: Array) -> Array:
 def remember(
     entries: Array, older: Array, level: int, matrix: Array, slots: Array, table: Array, known: int
 ) -> int:
-    """Give each entry of `older` that lacks one a slot, with its product. Return the slots in use."""
+    """Give each entry of `older` a slot with its product, if it has none. Count the slots."""
     fresh, count = np.empty_like(older), 0
     for entry in older:
         if slots[entry] < 0:
