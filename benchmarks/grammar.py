@@ -18,6 +18,7 @@ from tabulate import tabulate
 from workloads import bare_step
 
 from lightning_modules import Marginal
+from lightning_modules.biases import edge_odds
 from lightning_modules.optimisation import Optimisation
 from urnng.batches import Batch, TrainingBatch
 from urnng.compute.jit import Array
@@ -48,8 +49,7 @@ class Steps:
             vocabulary=vocabulary, tokens=np.concatenate(sentences), lengths=lengths
         )
         self.step = bare_step(module)
-        module.trainer.datamodule = SimpleNamespace(corpus=text)
-        module.setup("fit")
+        module._odds = edge_odds(text)  # as `setup` does, which needs a real Trainer
 
     def seconds(self, numbers: range) -> float:
         start = time.process_time()

@@ -6,7 +6,7 @@ less for the next word than those scouts did. And most stacks pay for the word b
 the softmax's sum, corrected by the exact sum of a stack with a like state.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -32,8 +32,8 @@ class _Runs(NamedTuple):
     stacks: Array
     scores: Array
 
-    def where(self, kept: Array) -> Self:
-        return self._make(column[kept] for column in self)
+    def where(self, kept: Array) -> "_Runs":
+        return _Runs(self.rows[kept], self.stacks[kept], self.scores[kept])
 
 
 def _ranks(rows: Array) -> Array:

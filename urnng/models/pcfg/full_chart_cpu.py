@@ -80,14 +80,14 @@ class _Pass:
         d_pairs = d_edges[0].diagonal(2, 1, 2).transpose(2, 0, 1)
         d_both[0] = 0
         np.multiply(d_pairs[..., None], words[:-1, :, None], out=d_both[1:])
-        flat, d_first, d_ending = (
+        flat, firsts, endings = (
             a.reshape(length * sentences, -1) for a in (words, d_first, d_ending)
         )
         d_rules[:, :count, :count] = d_inner.reshape(count, count, count)
-        of_first = product(d_first.T, flat).reshape(1, count, count, -1)
+        of_first = product(firsts.T, flat).reshape(1, count, count, -1)
         loops.transposes(of_first, d_rules[None, :, count:, :count])
-        multiply(d_ending.T, flat, d_rules.reshape(len(self.of_last), -1)[:, count:], False)
-        d_words = product(d_first, self.of_first) + product(d_ending, self.of_last)
+        multiply(endings.T, flat, d_rules.reshape(len(self.of_last), -1)[:, count:], False)
+        d_words = product(firsts, self.of_first) + product(endings, self.of_last)
         d_words = d_words.reshape(words.shape)
         d_words[:-1] += (d_pairs[:, :, None] @ self.both[1:])[:, :, 0]
         return d_words

@@ -91,7 +91,6 @@ def span_marginals(rules: Rules, emissions: Tensor, lengths: Array) -> Tensor:
             words = emissions.detach().clone()
             log_p = inside(rules, words, lengths, marginals.requires_grad_())[0]
             [marginals] = torch.autograd.grad(log_p.sum(), marginals)
-    marginals.diagonal(1, 1, 2).copy_(
-        *upload(emissions.device, np.arange(length) < lengths[:, None])
-    )
+    [within] = upload(emissions.device, np.arange(length) < lengths[:, None])
+    marginals.diagonal(1, 1, 2).copy_(within)
     return marginals
