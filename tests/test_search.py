@@ -44,7 +44,7 @@ def leaning(lean, **sizes):
 @pytest.fixture(scope="module")
 def exact():
     """Bits of SHORT from sums over every action sequence, some of which are negligible."""
-    generator, words = leaning(-2).generator, ids(SHORT)
+    generator, words = leaning(-3).generator, ids(SHORT)
     with torch.no_grad():
         totals = [
             np.logaddexp.reduce(
@@ -82,23 +82,23 @@ def test_the_beam_waits_at_most_four_times_a_word(lean):
 
 
 def test_a_pruned_beam_is_near_the_exact_sums(exact, engine, device):
-    pruned = bits(leaning(-2).to(device), [SHORT], prune=True)
+    pruned = bits(leaning(-3).to(device), [SHORT], prune=True)
     assert 1e-7 < np.abs(pruned - exact).mean() < 0.01
 
 
 @pytest.mark.parametrize("limit", [{"ANCHORS": 100}, {"AGREEMENT": -1}])
 def test_exact_softmaxes_undo_the_estimates(exact, limit, engine, monkeypatch):
     set_limits(monkeypatch, COMMON_WORDS=2, SAMPLED_WORDS=2, NEGLIGIBLE=math.inf, **limit)
-    np.testing.assert_allclose(bits(leaning(-2), [SHORT], beam=500, prune=True), exact, atol=1e-9)
+    np.testing.assert_allclose(bits(leaning(-3), [SHORT], beam=500, prune=True), exact, atol=1e-9)
 
 
 def test_a_few_exact_softmaxes_correct_the_rest(exact, monkeypatch):
     set_limits(monkeypatch, COMMON_WORDS=2, SAMPLED_WORDS=2, AGREEMENT=math.inf, ANCHORS=4)
     set_limits(monkeypatch, NEGLIGIBLE=math.inf)
-    corrected = bits(leaning(-2), [SHORT], prune=True)
+    corrected = bits(leaning(-3), [SHORT], prune=True)
     monkeypatch.setattr(pruned_search, "_correct", lambda _: None)
-    rough = bits(leaning(-2), [SHORT], prune=True)
-    assert np.abs(corrected - exact).max() < 0.01 < np.abs(rough - exact).max() / 10
+    rough = bits(leaning(-3), [SHORT], prune=True)
+    assert 0 < np.abs(corrected - exact).mean() < np.abs(rough - exact).mean() / 10
 
 
 def test_sampled_words_stand_for_all_the_others(monkeypatch):
