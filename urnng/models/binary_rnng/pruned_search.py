@@ -19,7 +19,7 @@ from urnng.models.binary_rnng.host_stacks import HostStacks
 from urnng.models.binary_rnng.search import NextBeam
 from urnng.models.binary_rnng.stacks import Stacks
 
-NEGLIGIBLE = 8.0  # nats below the best stack
+NEGLIGIBLE = 12.0  # nats below the best stack; at 8, stacks that REDUCE early can be missed
 SCOUTS = 4  # runs of REDUCEs
 ANCHORS = 12  # stacks that get the exact softmax
 AGREEMENT = 0.3  # nats between their corrections, beyond which every stack gets it
