@@ -124,7 +124,7 @@ def compare(types: int, batches: list[Sentences]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--craft", help="the CRAFT repository; without it, words are generated")
-    parser.add_argument("--steps", type=int, default=180)
+    parser.add_argument("--steps", type=int, default=120)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     text = from_craft(options.craft, options.steps) if options.craft else generated(options.steps)

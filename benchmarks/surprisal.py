@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("file")
     parser.add_argument("--beam", type=int, default=100)
-    parser.add_argument("--sentences", type=int, default=100)
+    parser.add_argument("--sentences", type=int, default=50)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--json", action="store_true", help="the output is JSON in any case")
     options = parser.parse_args()

@@ -43,7 +43,7 @@ def leaning(lean, **sizes):
 
 @pytest.fixture(scope="module")
 def exact():
-    """Bits of SHORT from sums over every action sequence, some of which are negligible."""
+    """Bits of SHORT from sums over every action sequence. Early REDUCEs look poor until the end."""
     generator, words = leaning(-3).generator, ids(SHORT)
     with torch.no_grad():
         totals = [
@@ -83,7 +83,7 @@ def test_the_beam_waits_at_most_four_times_a_word(lean):
 
 def test_a_pruned_beam_is_near_the_exact_sums(exact, engine, device):
     pruned = bits(leaning(-3).to(device), [SHORT], prune=True)
-    assert 1e-7 < np.abs(pruned - exact).mean() < 0.01
+    assert np.abs(pruned - exact).max() < 0.01
 
 
 @pytest.mark.parametrize("limit", [{"ANCHORS": 100}, {"AGREEMENT": -1}])
