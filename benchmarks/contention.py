@@ -72,14 +72,18 @@ def main() -> None:
     result: dict[str, float] = {}
     with ExitStack() as stack:
         roots = {"": released.OURS, "released_": stack.enter_context(released.unpacked())}
-        sides = {p: stack.enter_context(released.side(r, Steps, options.size)) for p, r in roots.items()}
+        sides = {
+            p: stack.enter_context(released.side(r, Steps, options.size)) for p, r in roots.items()
+        }
         for case in ["one_thread", "alone", "beside_busy_core"] * options.rounds:
             with busy_core() if case == "beside_busy_core" else nullcontext():
                 for prefix, call in sides.items():
                     seconds = call("seconds", case == "one_thread", options.seconds)
                     result[prefix + case] = result.get(prefix + case, 0) + seconds / options.rounds
     for prefix in roots:
-        result[f"{prefix}slowdown"] = result[f"{prefix}beside_busy_core"] / result[f"{prefix}one_thread"]
+        result[f"{prefix}slowdown"] = (
+            result[f"{prefix}beside_busy_core"] / result[f"{prefix}one_thread"]
+        )
     print(json.dumps(result, indent=2) if options.json else tabulate(sorted(result.items())))
 
 

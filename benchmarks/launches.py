@@ -4,20 +4,17 @@
 """
 
 import argparse
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
-import tempfile
 from pathlib import Path
 from typing import Any
 
+import released
 from tabulate import tabulate
 
 ROOT = Path(__file__).resolve().parents[1]
-RELEASED = "96a9813"
 
 
 def count(tree: Path) -> dict[str, Any]:
@@ -33,14 +30,12 @@ def count(tree: Path) -> dict[str, Any]:
 
 def count_released() -> dict[str, Any]:
     """No figures, in a checkout without that commit."""
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True)
-    if archive.returncode:
-        print(f"git has no commit {RELEASED}. Fetch it, or pass --released DIR.", file=sys.stderr)
+    try:
+        with released.unpacked() as folder:
+            return count(folder)
+    except released.NotInHistory as error:
+        print(f"{error} Or pass --released DIR.", file=sys.stderr)
         return {}
-    with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder, filter="data")
-        return count(Path(folder))
 
 
 def main() -> None:
@@ -48,14 +43,12 @@ def main() -> None:
     parser.add_argument("--released", type=Path, help="a checkout to use for the released commit")
     parser.add_argument("--json", action="store_true", help="also gives each operator's share")
     options = parser.parse_args()
-    released = count(options.released.resolve()) if options.released else count_released()
+    theirs = count(options.released.resolve()) if options.released else count_released()
     ours = count(ROOT)
     if options.json:
-        print(
-            json.dumps(ours | {f"released_{name}": released.get(name) for name in ours}, indent=2)
-        )
+        print(json.dumps(ours | {f"released_{name}": theirs.get(name) for name in ours}, indent=2))
     else:
-        rows = [(name, ours[name], released.get(name)) for name in ours if name != "operators"]
+        rows = [(name, ours[name], theirs.get(name)) for name in ours if name != "operators"]
         print(tabulate(rows, ["", "here", "released"]))
 
 

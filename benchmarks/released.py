@@ -18,12 +18,16 @@ COMMIT = "96a9813"
 OURS = Path(__file__).resolve().parents[1]
 
 
+class NotInHistory(SystemExit):
+    """Ends a benchmark with its message, unless it can do without the released commit."""
+
+
 @contextmanager
 def unpacked() -> Iterator[Path]:
     """A temporary folder with the released commit's files."""
     archive = subprocess.run(["git", "-C", OURS, "archive", COMMIT], capture_output=True)
     if archive.returncode:
-        sys.exit(f"This needs a clone with commit {COMMIT}: {archive.stderr.decode().strip()}")
+        raise NotInHistory(f"This needs a clone with commit {COMMIT}. Fetch it.")
     with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")

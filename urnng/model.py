@@ -117,7 +117,7 @@ class Model:
         seed: int = 0,
     ) -> Any:
         """A `Score` per sentence, by importance sampling in the families that need it."""
-        network, sampling = self.able(Scores), self.sampling(samples, temperature, seed)
+        network, sampling = self.network_as(Scores), self.sampling(samples, temperature, seed)
 
         def rows(batch: Batch) -> Iterable[tuple[float, ...]]:
             columns = network.score(batch, sampling)
@@ -164,7 +164,7 @@ class Model:
 
     def generate(self, count: int = 10, *, seed: int = 0, max_length: int = 100) -> list[Generated]:
         """Draw sentences. One that is empty, ill-formed or too long is drawn again, and counted."""
-        network = self.able(Generates)
+        network = self.network_as(Generates)
         require_count(max_length, "max_length")
         source = torch.Generator(self.network.device).manual_seed(seed)
         results: list[Generated] = []
@@ -207,18 +207,20 @@ class Model:
         except InputError:  # the words that it never sees do not count
             self.network.check_length(len(self.vocabulary.seen(sentence.words)), sentence.place)
 
-    def able(self, ability: Callable[..., T]) -> T:
-        """The network, if it has this ability."""
+    def network_as(self, ability: Callable[..., T]) -> T:
+        """Return the network as `ability`, or raise InputError if its family lacks it."""
         kind: Any = ability
         if not isinstance(self.network, kind):
             raise InputError(f"This model ({self.network.family}) cannot {kind.verb}.")
         return self.network
 
+    able = network_as  # its name in the first release
+
     def word_scorer(self, prune: bool) -> Callable[[Batch, int], Array]:
         """The network's method for surprisal, if it has one that can do as asked."""
-        network = self.able(ScoresWords)
+        network = self.network_as(ScoresWords)
         if prune and not isinstance(network, LeftToRight):
-            return self.able(Prunes).pruned_word_log_probabilities
+            return self.network_as(Prunes).pruned_word_log_probabilities
         return network.word_log_probabilities
 
     def in_batches(
@@ -247,7 +249,7 @@ class Model:
         self, sentences: str | Iterable[Text], decoder: str | None, draws: Sampling, marginals: bool
     ) -> Iterable[tuple[tuple[str, ...], list[int], Parse | None]]:
         """Each sentence's words, the positions of those that the network sees, and its parse."""
-        network = self.able(Parses)
+        network = self.network_as(Parses)
         decoder = decoder or network.decoders[0]
         if decoder not in network.decoders:
             raise InputError(f"This model's decoders are {', '.join(network.decoders)}.")
@@ -286,7 +288,7 @@ class Model:
             moved = [Phrase(edges[i], edges[j], label) for i, j, label in phrases]
             present = {phrase[:2] for phrase in moved}
             added = [Phrase(*span, PHRASE) for span in attachments(kept, len(words))]
-            if not self.able(Parses).labelled:  # a binary tree stays binary
+            if not self.network_as(Parses).labelled:  # a binary tree stays binary
                 moved += [phrase for phrase in added if phrase[:2] not in present]
             phrases = sorted(moved, key=lambda phrase: (phrase.start, -phrase.end))
         tree = Tree.untagged(words, phrases)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SPINS = 3000
+_SPINS = 300
 
 
 def share_cores() -> None:

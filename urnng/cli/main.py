@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 from urnng.errors import InputError
+from urnng.startup import share_cores
 from urnng.text import Format
 
 
@@ -244,6 +245,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    share_cores()
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
     # Before Python 3.13, argparse gives up on an optional FILE that comes after a flag.

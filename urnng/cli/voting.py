@@ -17,7 +17,7 @@ def vote(arguments: Namespace) -> None:
     keep_freed_memory()
     models = [load(name, arguments.device) for name in arguments.voters if Path(name).is_dir()]
     for model in models:
-        model.able(Parses)
+        model.network_as(Parses)
     names = [name for name in arguments.voters if not Path(name).is_dir()]
     files = [trees_in(name, arguments) for name in names]
     voters = len(files)

@@ -84,7 +84,7 @@ def _described(tree: Tree | None) -> dict[str, Any]:
 
 def parse(arguments: Namespace) -> None:
     model = opened(arguments)
-    model.able(Parses)
+    model.network_as(Parses)
     if (arguments.decoder or model.default_decoder) != "rerank":
         without_effect(arguments, _SAMPLING, "without --decoder rerank")
     trees = _trees(model, arguments)
@@ -120,7 +120,7 @@ def score(arguments: Namespace) -> None:
         without_effect(arguments, _SAMPLING, "with --per-word, which searches by --beam")
         header = ["sentence", "position", *Surprisal._fields]
     else:
-        model.able(Scores)
+        model.network_as(Scores)
         without_effect(arguments, ["beam", "prune"], "without --per-word")
         header = ["sentence", *Score._fields, "text"]
     _warn_if_exact(model, arguments)
@@ -130,7 +130,7 @@ def score(arguments: Namespace) -> None:
 def generate(arguments: Namespace) -> None:
     model = opened(arguments)
     if arguments.trees:
-        model.able(Parses)
+        model.network_as(Parses)
     drawn = model.generate(arguments.count, seed=arguments.seed, max_length=arguments.max_length)
     for sentence in drawn:
         print((sentence.tree or model.parse([sentence.words])[0]) if arguments.trees else sentence)
@@ -149,7 +149,7 @@ def evaluate(arguments: Namespace) -> None:
     if not any(model.vocabulary.encode(sentence.words)[0] for sentence in sentences):
         raise InputError(f"{name_of(arguments.file)}: it has no words to score. Check the file.")
     if arguments.decoder:
-        model.able(Parses)
+        model.network_as(Parses)
     _warn_if_exact(model, arguments)
     rule = None if arguments.punctuation == "auto" else arguments.punctuation
     tally = corpus.evaluate(model, sentences, sampling, decoder=arguments.decoder, rule=rule)

@@ -36,7 +36,7 @@ def log_probabilities(
     """With the end, as natural logarithms."""
     if method == "all_trees":
         ids = [model.vocabulary.encode(words)[0] for words in sentences]
-        return [float(x or 0) for x in model.in_batches(ids, model.able(SumsTrees).sum_trees)]
+        return [float(x or 0) for x in model.in_batches(ids, model.network_as(SumsTrees).sum_trees)]
     if method == "beam":
         tables = model.surprisal(sentences, beam=beam, prune=prune)
         bits = (np.nansum([row.surprisal_bits for row in rows]) for rows in tables)

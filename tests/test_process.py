@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from running import ROOT
+from running import ROOT, slow
 
 from urnng.compute import span_mlp
 
@@ -43,3 +43,13 @@ def test_span_scores_round_alike_wherever_the_heap_puts_their_arrays(width):
         arrays = span_mlp._forward(*given), *span_mlp._backward(*given, slopes)
         results.add(b"".join(array.tobytes() for array in arrays))
     assert len(results) == 1
+
+
+@pytest.mark.skipif(platform.system() != "Linux", reason="only GNU's OpenMP has this setting")
+@pytest.mark.parametrize(("own", "spins"), [({}, "300"), slow({"OMP_WAIT_POLICY": "passive"}, "0")])
+def test_a_commands_idle_threads_soon_sleep_unless_the_user_has_chosen(own, spins):
+    """OpenMP reads its settings once, as torch is imported, and here prints what it has read."""
+    program = [sys.executable, "-m", "urnng.cli.main", "parse", "no such model"]
+    variables = {"PYTHONPATH": str(ROOT), "OMP_DISPLAY_ENV": "verbose"} | own
+    said = subprocess.run(program, env=variables, capture_output=True, text=True).stderr
+    assert f"GOMP_SPINCOUNT = '{spins}'" in said
