@@ -140,7 +140,7 @@ class Model:
 
         `prune` makes a search quicker and slightly less exact. It does nothing where there is none.
         """
-        search = self.word_scorer(prune)
+        search = self._word_scorer(prune)
         require_count(beam, "beam")
         texts = self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
@@ -214,7 +214,7 @@ class Model:
             raise InputError(f"This model ({self.network.family}) cannot {kind.verb}.")
         return self.network
 
-    def word_scorer(self, prune: bool) -> Callable[[Batch, int], Array]:
+    def _word_scorer(self, prune: bool) -> Callable[[Batch, int], Array]:
         """The network's method for surprisal, if it has one that can do as asked."""
         network = self.able(ScoresWords)
         if prune and not isinstance(network, LeftToRight):

@@ -116,7 +116,7 @@ def _score_rows(model: Model, arguments: Namespace) -> Iterator[tuple[Any, ...]]
 def score(arguments: Namespace) -> None:
     model = opened(arguments)
     if arguments.per_word:
-        model.word_scorer(arguments.prune)
+        model.surprisal([], prune=arguments.prune)  # a model that cannot says so before the header
         without_effect(arguments, _SAMPLING, "with --per-word, which searches by --beam")
         header = ["sentence", "position", *Surprisal._fields]
     else:
