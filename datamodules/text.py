@@ -39,8 +39,8 @@ class TextDataModule(CorpusModule):
 
     `train`, `valid` and `test` are each a file, a folder, a glob or a list of them. Without
     `valid`, a share of `train` is held out. `name` chooses a corpus as `data=` does, as in
-    `TextDataModule(name="ptb", root="treebank_3")`. Any other keyword is a `data.*` key, and
-    `recipe="fast"` gives those of that recipe.
+    `TextDataModule(name="ptb", root="treebank_3")`. Any other keyword is a `data.*` key.
+    `recipe="fast"` gives that recipe's, as `for_data` does by itself.
 
     The vocabulary comes from the training text, unless the module already has one.
     """
@@ -59,18 +59,41 @@ class TextDataModule(CorpusModule):
         files = {"train": train, "valid": valid, "test": test}
         given = {split: paths for split, paths in files.items() if paths is not None} | options
         self._given = {key: _as_text(value) for key, value in given.items()}
-        shipped = _shipped("data", name)
-        del shipped["defaults"]  # the shared options, which `Source` knows
-        if recipe is not None:
-            refuse_unknown([recipe], [p.stem for p in CONF.glob("recipe/*.yaml")], "recipe=")
-            shipped |= _shipped("recipe", recipe)["data"]
-        self._keys = shipped | self._given
-        refuse_leak(self._keys)
+        self._name, self._recipe = name, recipe
         self._source = Source(self._keys)
+        refuse_leak(self._keys)
         self._opened: tuple[Corpus, bool, bool] | None = None  # whether with trees, and words
+
+    @property
+    def _keys(self) -> dict[str, Any]:
+        keys = _shipped("data", self._name)
+        del keys["defaults"]  # the shared options, which `Source` knows
+        if self._recipe is not None:
+            refuse_unknown([self._recipe], [p.stem for p in CONF.glob("recipe/*.yaml")], "recipe=")
+            keys |= _shipped("recipe", self._recipe)["data"]
+        if self._is_held_out_only:  # a layout needs each split, though these will not be used
+            keys |= dict.fromkeys(
+                ["train", "valid"], self._given.get("valid", self._given.get("test"))
+            )
+        return keys | self._given
+
+    @property
+    def _is_held_out_only(self) -> bool:
+        return self._name == "files" and "train" not in self._given
+
+    def _require_training_text(self) -> None:
+        if self._is_held_out_only:
+            raise InputError("This data has nothing to train on. Give it train=FILE.")
+
+    def follow_recipe(self, recipe: str | None) -> None:
+        """Take the `data.*` keys of the module's recipe. `for_data` calls this."""
+        if self._recipe not in (None, recipe):
+            raise InputError(f"This data follows recipe={self._recipe!r}. Give for_data that too.")
+        self._recipe = recipe
 
     def training_text(self, *, trees: bool, brackets: bool, words: bool) -> Corpus:
         """Read the files, and build a vocabulary from them. `for_data` calls this."""
+        self._require_training_text()
         self._source = Source(self._keys)
         if brackets:
             self._source.require_brackets()
@@ -81,6 +104,8 @@ class TextDataModule(CorpusModule):
         """Prepare the corpus as the Trainer's module needs it."""
         module: Any = self.attached_trainer().lightning_module
         model, fitting = module.model, stage == "fit"
+        if fitting:
+            self._require_training_text()
         if brackets := fitting and bool(getattr(module, "brackets_weight", 0)):
             self._source.require_brackets()
         trees, words = brackets or (fitting and module.needs_trees), model.network.reads_words

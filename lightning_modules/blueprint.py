@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,15 +12,21 @@ import torch
 
 from lightning_modules.optimisation import Optimisation
 from lightning_modules.saving import FACTORIES
-from urnng.arguments import Count, Positive, checked, checked_value
+from urnng.arguments import Count, Positive, checked, checked_value, refuse_unknown
 from urnng.errors import InputError
 from urnng.model import Model
 from urnng.models.abilities import Sampling
 from urnng.models.network import Network, TrainingText
+from urnng.packaged import CONF
 from urnng.records import RUN_LENGTH
 from urnng.text.vocabulary import END
 
 Section = dict[str, Any]
+# The `optim.*` keys that each of these groups takes the place of.
+_REPLACED = {
+    "optimizer": ("name", "lr", "betas", "weight_decay", "action_lr"),
+    "scheduler": ("hold_epochs", "decay", "min_lr"),
+}
 
 
 @dataclass(frozen=True)
@@ -101,11 +107,27 @@ class ConfiguredFactory:
             raise InputError(f"The {self.key}.* settings are refused: {error}") from None
 
 
-def _factory(settings: Section, key: str) -> Any:
-    value = settings.get(key)
+def factory(value: Any, key: str) -> Any:
+    """Return what builds an optimiser or scheduler, from a function, settings or a shipped name."""
+    if isinstance(value, str):
+        from omegaconf import OmegaConf
+
+        refuse_unknown([value], [path.stem for path in CONF.glob(f"{key}/*.yaml")], f"{key}=")
+        shipped: Any = OmegaConf.to_container(OmegaConf.load(CONF / key / f"{value}.yaml"))
+        value = shipped.get(key, shipped)
     if value is None or callable(value):
         return value
     return ConfiguredFactory(checked_value(dict, value, key), key)
+
+
+def refuse_unused_keys(settings: Section, typed: Collection[str]) -> None:
+    """Refuse a key that the user has set, if another setting takes its place."""
+    for group, names in _REPLACED.items():
+        for key in (f"optim.{name}" for name in names):
+            if key in typed and settings.get(group):
+                raise InputError(f"{key} has no effect beside {group}=. Set it in the {group}.")
+    if "optim.weight_decay" in typed and settings["optim"].get("weight_decay_epochs"):
+        raise InputError("optim.weight_decay needs optim.weight_decay_epochs=null, which sets it.")
 
 
 def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
@@ -134,9 +156,18 @@ class Blueprint:
         self._model = self.sizes | {"_target_": settings["model"]["_target_"]}
         keywords = _bound(settings["objective"], "objective").keywords
         supplied = list(inspect.signature(base).parameters)
-        self.objective = checked(self.training, keywords, "objective.", supplied)
+        try:
+            self.objective = checked(self.training, keywords, "objective.", supplied)
+        except InputError as error:
+            if self.training.__module__.startswith(f"{__package__}."):
+                raise
+            raise InputError(
+                f"{error} To drop the shipped keys, start with '~objective'."
+            ) from None
         optim = checked(Optimisation, settings["optim"], "optim.", FACTORIES)
-        self.optimisation = Optimisation(**optim, **{k: _factory(settings, k) for k in FACTORIES})
+        self.optimisation = Optimisation(
+            **optim, **{k: factory(settings.get(k), k) for k in FACTORIES}
+        )
         self.evaluation = Evaluation(**checked(Evaluation, settings["evaluation"], "evaluation."))
         self.needs_brackets = bool(self.objective.get("brackets_weight"))
         self.needs_trees = self.training.needs_trees or self.needs_brackets

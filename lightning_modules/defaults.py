@@ -11,6 +11,7 @@ from hydra.core.utils import JobRuntime
 from hydra.utils import get_class
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from lightning_modules.blueprint import refuse_unused_keys
 from lightning_modules.optimisation import Optimisation
 from lightning_modules.saving import FACTORIES, is_plain
 from urnng.arguments import Whole, checked_value, refuse_unknown
@@ -86,4 +87,5 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
             f"{objective.__name__} cannot train a {network.__name__}. Choose another model=, or "
             f"use {shipped.__name__}.for_data."
         )
+    refuse_unused_keys(settings | functions, [f"optim.{key}" for key in changes.get("optim", ())])
     return settings | functions

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, Self
 
 import torch
@@ -85,7 +85,10 @@ class Reporting(LightningModule):
                 self._epochs_last_row = row
 
     def collect(self, log: bool = False) -> None:
-        """Bring the latest steps' sums to the host, and stop the run if one is not finite."""
+        """Bring the latest steps' sums to the host, and stop the run if one is not finite.
+
+        `log` has no effect. It remains for programs written for the first release.
+        """
         self.sums.fetch(has_scaler(self.trainer))
 
     def on_train_epoch_end(self) -> None:
@@ -106,6 +109,23 @@ class Reporting(LightningModule):
         if self.trainer.state.fn == "fit":
             self._record(VALID, figures, self.global_step)
             self.on_validated(figures)
+
+    def make_up_validation(self) -> None:
+        """Run a validation that was due just after the resumed checkpoint: Lightning will not."""
+        trainer: Any = self.trainer
+        epoch, step = divmod(self.global_step - 1, self.steps_per_epoch)
+        batches = min((step + 1) * trainer.accumulate_grad_batches, trainer.num_training_batches)
+        epochs, every = trainer.check_val_every_n_epoch, trainer.val_check_batch
+        if not (self.global_step and trainer.enable_validation and every) or self.is_validated:
+            return
+        done = batches if epochs else epoch * trainer.num_training_batches + batches
+        if done % every or (epoch + 1) % (epochs or 1):
+            return
+        loader, limit = trainer.datamodule.val_dataloader(), trainer.limit_val_batches
+        for batch in islice(loader, limit if isinstance(limit, int) else int(limit * len(loader))):
+            self._tally(batch, self.validation)
+        self._record(VALID, figures := self._computed(), self.global_step)
+        self.on_validated(figures)
 
     def on_validated(self, figures: dict[str, float]) -> None:
         """Called with the figures of each validation that is part of training."""

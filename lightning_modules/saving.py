@@ -71,8 +71,9 @@ def described_model(description: dict[str, Any], weights: dict[str, torch.Tensor
 
 def _not_saved(_: Any) -> NoReturn:
     raise InputError(
-        "This module was trained with an optimizer or scheduler of your own, which a checkpoint "
-        "cannot hold. To train on, give it to load_from_checkpoint as optimizer= or scheduler=."
+        "This module was trained with optimizer= or scheduler=, which are code and so are not in "
+        "a checkpoint. To train on, give them to load_from_checkpoint: after recipe='fast', that "
+        "is scheduler='linear'."
     )
 
 

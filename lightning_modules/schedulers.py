@@ -82,7 +82,7 @@ class WarmThenLinear(LRScheduler):
     """
 
     def __init__(
-        self, optimizer: Optimizer, total_steps: Count, warm: Share = 0.02, hold: Share = 0.3
+        self, optimizer: Optimizer, total_steps: Count, warm: Share = 0.02, hold: Share = 0.2
     ) -> None:
         self.total_steps, self.warm, self.hold = total_steps, warm, hold
         super().__init__(optimizer)

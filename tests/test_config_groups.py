@@ -64,6 +64,13 @@ def test_a_run_that_ran_out_of_time_is_not_stopped_for_good(tmp_path, monkeypatc
     assert fit(tmp_path)["training"]["steps"] == 4
 
 
+def test_a_users_checkpoints_leave_the_runs_own_alone(tmp_path):
+    keys = ["_target_=pytorch_lightning.callbacks.ModelCheckpoint", "save_last=true"]
+    fit(tmp_path, *(f"+callbacks.mine.{key}" for key in keys))
+    assert [path.name for path in tmp_path.glob("checkpoints/*")] == ["last.ckpt"]
+    assert (tmp_path / "snapshots/last.ckpt").exists()
+
+
 def test_a_state_that_could_not_be_loaded_is_refused_at_the_first_save(tmp_path, monkeypatch):
     state = {"when": range(3)}
     monkeypatch.setattr("pytorch_lightning.callbacks.EarlyStopping.state_dict", lambda _: state)
@@ -115,6 +122,7 @@ def test_a_pipelines_earlier_stages_keep_their_own_optimisers(tmp_path, trained)
         (["+callbacks.a._target_=no.Such"], "callbacks.a._target_"),
         (["+callbacks.a._target_=builtins.dict"], "Lightning Callback"),
         (["+callbacks.a.patience=3"], "needs a _target_"),
+        (["+callbacks.a._target_=pytorch_lightning.callbacks.WeightAveraging"], "no effect"),
         ([STOP[0]], "monitor"),
         (["optimizer=adam", "optim.lr=0.1"], "no effect"),
         (["optimizer=adam", "+optimizer.rate=1"], "rate"),

@@ -77,8 +77,16 @@ def test_word_biases_start_as_the_texts_frequencies():
     torch.testing.assert_close(drawn[[END, the]], expected, rtol=0.02, atol=0)
 
 
+def test_its_scheduler_can_be_replaced():
+    assert (
+        composed("recipe=fast", "scheduler=cosine").scheduler
+        == composed("scheduler=cosine").scheduler
+    )
+    assert composed("experiment=craft_fast", "scheduler=paper").scheduler is None
+
+
 def test_it_is_the_same_in_python(trained):
-    data = sample(recipe="fast", batch_size=16)
+    data = sample(batch_size=16)
     module = ELBO.for_data(data, recipe="fast", **SMALL)
     trainer().fit(module, data)
     assert_same_weights(module.state_dict(), last_weights(trained(*FAST)))
@@ -88,6 +96,7 @@ def test_it_is_the_same_in_python(trained):
     ("key", "message"),
     [
         ("model=induce", "single runs"),
+        ("optim.name=adam", "optim.name=adamw"),
         ("optim.weight_decay=0.1", "weight_decay_epochs=null"),
         ("data.batch_words=99", "data.bucketed=true"),
     ],

@@ -99,6 +99,18 @@ def test_a_signal_saves_first(tmp_path, monkeypatch, trained, number, step):
     assert_same_state(tmp_path, trained("trainer.max_epochs=3"))
 
 
+def test_a_signal_during_the_last_save_still_stops_the_job(tmp_path, monkeypatch):
+    save = AtomicCheckpointIO.save_checkpoint
+
+    def signalled(*arguments, **options):
+        signal.raise_signal(signal.SIGTERM)
+        save(*arguments, **options)
+
+    monkeypatch.setattr(AtomicCheckpointIO, "save_checkpoint", signalled)
+    with pytest.raises(SystemExit, match="143"):
+        fit(tmp_path)
+
+
 def test_a_checkpoint_cannot_run_code(tmp_path):
     class Trap:
         def __reduce__(self):

@@ -3,6 +3,7 @@
 import csv
 import math
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import pytorch_lightning as pl
 import torch
 from hydra import compose, initialize_config_dir
-from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.callbacks import ModelCheckpoint, WeightAveraging
 from pytorch_lightning.loggers import CSVLogger
 from running import ROOT, launch, read_json, slow
 
@@ -200,6 +201,7 @@ def test_a_loss_that_is_not_finite_stops_before_anything_is_saved(tmp_path):
     ("when", "name"),
     [
         ({"every_n_train_steps": 3}, "step=6"),
+        ({"every_n_train_steps": 4}, "step=8"),  # before that epoch's validation
         ({}, "step=8"),
         ({"save_on_train_epoch_end": False}, "step=8"),
     ],
@@ -210,6 +212,7 @@ def test_a_stock_checkpoint_resumes_exactly(tmp_path, when, name):
         module = ELBO.for_data(data, **SMALL, hold_epochs=0, lr=30.0)  # so that the rates decay
         trainer(max_epochs=4, callbacks=[*saver]).fit(module, data, **options)
         assert module.schedule.decaying
+        assert [row["step"] for row in module.history if "valid/kl" in row] == [4, 8, 12, 16]
         return module.state_dict()
 
     whole = run([ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, **when)])
@@ -221,6 +224,19 @@ def test_a_checkpoint_of_other_batches_or_words_is_refused(trained):
     for data, message in [(sample(batch_size=8), "4 steps"), (sample(min_count=1), "vocabulary")]:
         with pytest.raises(InputError, match=message):
             trainer(max_epochs=2).fit(ELBO.for_data(data, **SMALL), data, ckpt_path=saved)
+
+
+def test_a_checkpoint_of_another_seed_is_refused(trained):
+    module, saved = ELBO.for_data(sample(), **SMALL, seed=2), trained() / "checkpoints/last.ckpt"
+    with pytest.raises(InputError, match="seed=1"):
+        trainer(max_epochs=2).fit(module, sample(), ckpt_path=saved)
+
+
+def test_a_module_can_be_copied_for_averaging_and_pickled_for_spawning(write):
+    data, held = sample(), TextDataModule(test=write("a.txt", "the owl\nsings .\n"))
+    module = pickle.loads(pickle.dumps(ELBO.for_data(data, **SMALL, recipe="fast")))
+    trainer(callbacks=[WeightAveraging()]).fit(module, data)
+    assert trainer().predict(module, held) == module.model.parse(["the owl", "sings ."])
 
 
 def test_a_loaded_module_trains_on_new_text_as_init_from_does(tmp_path, trained):
@@ -242,7 +258,9 @@ def test_a_checkpoint_names_no_code(tmp_path):
     assert b"AdamW" not in path.read_bytes()
     with pytest.raises(InputError, match="optimizer= or scheduler="):
         trainer().fit(NextWord.load_from_checkpoint(path), data)
-    trainer().fit(NextWord.load_from_checkpoint(path, optimizer=torch.optim.AdamW), data)
+    trainer().fit(NextWord.load_from_checkpoint(path, optimizer="adamw"), data)
+    with pytest.raises(InputError, match="holds a rnnlm"):
+        ELBO.load_from_checkpoint(path)
     with pytest.raises(InputError, match="urnng.load"):
         ELBO.load_from_checkpoint(ROOT / "tests/saved/1/run/checkpoints/last.ckpt")
 
@@ -269,6 +287,11 @@ def test_for_data_leaves_a_users_hydra_alone(write):
         (lambda: ELBO.for_data(sample(), model="rnnlm"), "NextWord.for_data"),
         (lambda: ELBO.for_data(sample(), model="induce"), "train.py"),
         (lambda: ELBO.for_data(sample(), brackets_weight=1), "data.trees"),
+        (lambda: ELBO.for_data(sample(), optimizer="adamw", lr=0.1), "optim.lr has no effect"),
+        (lambda: ELBO.for_data(sample(), recipe="fast", optimizer="sgd"), "optim.name=adamw"),
+        (lambda: ELBO.for_data(sample(recipe="fast")), "Give for_data that too"),
+        (lambda: ELBO.for_data(TextDataModule(test="a.txt")), "train=FILE"),
+        (lambda: ELBO.for_data(sample(), optimizer=torch.optim.LBFGS).build_optimiser(), "LBFGS"),
         (lambda: TextDataModule("a.txt", batchsize=3), "batch_size"),
         (lambda: sample().train_dataloader(), "trainer.fit"),
         (

@@ -17,6 +17,7 @@ RUN_LENGTH = "run_length"  # a value in `scheduler.*` that stands for the run's 
 INCIDENTAL = (
     "run_dir",
     "logger.",
+    "callbacks.learning_rate.",
     "checkpoint_minutes",
     "trainer.enable_",
     "trainer.log_every_n_steps",

@@ -14,14 +14,11 @@ optim:
   lr: 1.4e-2
   action_lr: null
   q_lr: 3.0e-3
-  min_lr: 4.0e-4 # only for the paper's schedule, with scheduler=null
+  min_lr: 4.0e-4 # only for the paper's schedule, with scheduler=paper
   betas: [0.9, 0.99]
   reference_batch: 64 # the rates grow with the square root of the global batch over this
   reference_width: 128 # and shrink with the model's width over this
   weight_decay_epochs: 3.5 # weight decay alone would shrink a weight by a factor of e in these
-
-scheduler:
-  hold: 0.2
 
 trainer:
   max_epochs: 5

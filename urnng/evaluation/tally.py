@@ -20,3 +20,6 @@ class Tally(defaultdict[str, float]):
     def ratio(self, part: str, whole: str, scale: float = 1) -> float | None:
         """None where there was nothing to count."""
         return scale * self.get(part, 0) / self[whole] if self.get(whole) else None
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, float]]]:
+        return type(self), (dict(self),)
