@@ -175,6 +175,7 @@ class Blueprint:
 
     def network(self, text: TrainingText, start: Network | None = None) -> Network:
         """Return the first weights, which are the same on every rank: new ones, or `start`'s."""
+        self.family.check_vocabulary(text.vocabulary)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.seed)
             if start is None:

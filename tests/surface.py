@@ -23,7 +23,8 @@ from urnng.trees.tree import Phrase
 
 # By the names that they were released under, so that an alias keeps a line true.
 MEMBERS = {
-    "urnng.model:Model": "save parse score surprisal generate span_probabilities",
+    "urnng.model:Model": "save parse score surprisal generate span_probabilities "
+    "card predictors score_table vectors",
     "urnng.trees.tree:Tree": "words tags phrases spans probabilities draw to_svg to_nltk",
     "urnng:TreeCRF": "__init__ log_partition entropy marginals sample argmax mbr log_prob",
     "urnng.crf:BinaryTrees": "spans actions",

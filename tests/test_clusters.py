@@ -176,7 +176,7 @@ def test_induce_on_two_devices_equals_one_and_its_launcher_runs_no_model(
 ):
     keys = ["model=induce", "trainer.precision=64-true", "model.dropout=0", "data.sentences=25"]
     fit(tmp_path / "one", *keys, "data.batch_size=6", "induce.grammar.data.batch_size=8")
-    for name in ("urnng_runner.job.fit", "urnng_runner.induction._vote"):
+    for name in ("urnng_runner.job.fit", "urnng_runner.labelling._write_trees"):
         monkeypatch.setattr(name, None)
     halves = ["data.batch_size=3", "induce.grammar.data.batch_size=4"]
     fit(tmp_path / "two", *keys, *halves, "trainer.devices=2")

@@ -49,6 +49,7 @@ def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
     for name in ("my.txt", "train.txt", "dev.txt", "test.txt", "book.txt"):
         write(name, text)
     write("items.csv", "item,text\n" + "".join(f'1,"{line}"\n' for line in text.splitlines()))
+    shutil.copy(ROOT / "tests/inputs/stimuli.csv", "regions.csv")
     write("blimp/a.jsonl", SENTENCES + '"linguistics_term": "agreement"}')
     releases.ptb(Path("treebank_3"))
     releases.ctb_5(Path("ctb5.1"))

@@ -59,8 +59,11 @@ def tiny_rnng(seed=0, **sizes):
     return BinaryRNNG(sizes.pop("vocabulary_size", 11), **sizes).double()
 
 
-def step_by_step(generator, words, actions):
-    """Return (log p words, log p actions) of the actions, with a list for a stack."""
+def step_by_step(generator, words, actions, tops=None):
+    """Return (log p words, log p actions) of the actions, with a list for a stack.
+
+    A word may be a tuple of pieces. `tops` gets the vector and the state after each action.
+    """
     table = generator.embedding.weight
     zero = torch.zeros_like(table[0])
 
@@ -74,6 +77,12 @@ def step_by_step(generator, words, actions):
             state.append((x, m))
         stack.append((g, c, state))
 
+    def reduce():
+        right, left, tree = stack.pop(), stack.pop(), generator.tree
+        i, o, u, fl, fr = (left[0] @ tree.first + right[0] @ tree.second + tree.bias).chunk(5)
+        c = fl.sigmoid() * left[1] + fr.sigmoid() * right[1] + i.sigmoid() * u.tanh()
+        push(o.sigmoid() * c.tanh(), c)
+
     stack, remaining = [], iter(words)
     log_p_words = log_p_actions = zero.sum()
     push(table[START], zero)
@@ -84,13 +93,16 @@ def step_by_step(generator, words, actions):
             log_p_actions = log_p_actions + F.logsigmoid(logit if action == "R" else -logit)
         if action == "S":
             word = next(remaining)
-            log_p_words = log_p_words + (table @ h + generator.word_bias).log_softmax(0)[word]
-            push(table[word], zero)
+            for number, piece in enumerate(word if isinstance(word, tuple) else [word]):
+                logits = table @ stack[-1][2][-1][0] + generator.word_bias
+                log_p_words = log_p_words + logits.log_softmax(0)[piece]
+                push(table[piece], zero)
+                if number:
+                    reduce()
         else:
-            right, left, tree = stack.pop(), stack.pop(), generator.tree
-            i, o, u, fl, fr = (left[0] @ tree.first + right[0] @ tree.second + tree.bias).chunk(5)
-            c = fl.sigmoid() * left[1] + fr.sigmoid() * right[1] + i.sigmoid() * u.tanh()
-            push(o.sigmoid() * c.tanh(), c)
+            reduce()
+        if tops is not None:
+            tops.append((stack[-1][0], stack[-1][2][-1][0]))
     return log_p_words, log_p_actions
 
 
@@ -102,3 +114,10 @@ def exact_log_p(generator, words, end=True):
     score = with_end if end else step_by_step
     joints = [sum(score(generator, words, tree)) for tree in all_trees(len(words))]
     return torch.stack(joints).logsumexp(0).item()
+
+
+def prefixes(count):
+    """Every string of actions that stops at the SHIFT of word number `count`."""
+    if count == 1:
+        return ["S"]
+    return [p + "R" * n + "S" for p in prefixes(count - 1) for n in range(count - 1 - p.count("R"))]

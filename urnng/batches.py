@@ -10,7 +10,7 @@ from torch import Tensor
 
 from urnng.compute.jit import Array, upload
 from urnng.text.sentence import Sentence
-from urnng.text.vocabulary import END, PAD, START
+from urnng.text.vocabulary import END, PAD, START, SpeltWord
 from urnng.trees.tree import Phrase
 
 
@@ -23,6 +23,7 @@ class Batch:
     device: torch.device
     phrases: list[list[Phrase]] | None = None  # given trees, for supervised training only
     words: list[tuple[str, ...]] | None = None  # as typed, for a network that `reads_words`
+    pieces: Array | None = None  # [B, N, W] in an open vocabulary: each word's, then padding
 
     @classmethod
     def of(cls, sentences: Sequence[Any], device: torch.device | str = "cpu") -> "Batch":
@@ -30,7 +31,14 @@ class Batch:
         ids = np.full((len(sentences), lengths.max()), PAD, np.int64)
         for row, sentence in zip(ids, sentences, strict=True):
             row[: len(sentence)] = sentence
-        return cls(ids, lengths, torch.device(device))
+        batch = cls(ids, lengths, torch.device(device))
+        if any(len(sentence) and isinstance(sentence[0], SpeltWord) for sentence in sentences):
+            longest = max(len(word.pieces) for sentence in sentences for word in sentence)
+            batch.pieces = np.full((*ids.shape, longest), PAD, np.int64)
+            for rows, sentence in zip(batch.pieces, sentences, strict=True):
+                for row, word in zip(rows, sentence, strict=False):
+                    row[: len(word.pieces)] = word.pieces
+        return batch
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -42,7 +50,24 @@ class Batch:
         lengths = self.lengths[rows]
         ids = np.ascontiguousarray(self.ids[rows, : lengths.max()])
         words = self.words and [self.words[row] for row in np.arange(len(self))[rows]]
-        return Batch(ids, lengths, self.device, words=words)
+        pieces = None if self.pieces is None else self.pieces[rows, : lengths.max()]
+        return Batch(ids, lengths, self.device, words=words, pieces=pieces)
+
+    def spelling(self) -> Array:
+        """Return each word's pieces [B, N, W]. A whole word is its own piece."""
+        return self.ids[..., None] if self.pieces is None else self.pieces
+
+    def widths(self) -> Array:
+        """Return each word's number of pieces [B, N]; 0 past a sentence's end."""
+        return (
+            self.within().astype(np.int64) if self.pieces is None else (self.pieces != PAD).sum(2)
+        )
+
+    def spelt_out(self) -> "Batch":
+        """Return the batch in which each piece stands as a word."""
+        if self.pieces is None:
+            return self
+        return Batch.of([pieces[pieces != PAD] for pieces in self.pieces], self.device)
 
     def framed(self, start: int = START, end: int = END) -> Array:
         """The ids [B, N+2] between two boundary symbols."""

@@ -12,10 +12,12 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
+from urnng import card as cards
 from urnng.arguments import checked
-from urnng.atomic import replacing, write_json
+from urnng.atomic import replacing, write_json, write_text
 from urnng.errors import InputError
 from urnng.models.network import FAMILIES, Network
+from urnng.text.subwords import vocabulary_from
 from urnng.text.vocabulary import TextOptions, Vocabulary
 
 FORMAT_VERSION = 1
@@ -42,19 +44,43 @@ def describe(
     }
     if gold_sentences:
         config["gold_sentences"] = sorted(gold_sentences)
-    return config, {"classes": vocabulary.classes, "words": vocabulary.words}
+    return config, vocabulary.described()
+
+
+def _weights(network: Network) -> dict[str, torch.Tensor]:
+    return {name: value.cpu().clone() for name, value in network.state_dict().items()}
+
+
+def card_for(network: Network, vocabulary: Vocabulary, held: str = "", record: str = "") -> str:
+    """Return the card `held` if it is about these weights, or else a new one with this `record`."""
+    checksum = _checksum(_weights(network))
+    if cards.describes(held, checksum):
+        return held
+    return cards.write_card(network, vocabulary, record or cards.UNRECORDED, checksum)
+
+
+def read_card(path: Path) -> str:
+    card = _find(path) / cards.CARD
+    return card.read_text("utf-8-sig", "replace") if card.is_file() else ""
 
 
 def save(
-    folder: Path, network: Network, vocabulary: Vocabulary, gold_sentences: Collection[str] = ()
+    folder: Path,
+    network: Network,
+    vocabulary: Vocabulary,
+    gold_sentences: Collection[str] = (),
+    card: str = "",
 ) -> None:
-    """The config goes last, so a folder that has one is whole."""
-    weights = {name: value.cpu().clone() for name, value in network.state_dict().items()}
+    """The config goes last, so a folder that has one is whole. A README of the user's own stays."""
+    weights = _weights(network)
     with replacing(folder / WEIGHTS) as file:
         # In the same file, so that a crash cannot leave new weights beside an old checksum.
         file.write(safetensors.torch.save(weights, {"sha256": _checksum(weights)}))
     config, names = describe(network, vocabulary, gold_sentences)
     write_json(folder / VOCABULARY, names)
+    readme = folder / cards.CARD
+    if not readme.exists() or cards.is_ours(readme.read_text("utf-8", "replace")):
+        write_text(readme, card_for(network, vocabulary, card))
     write_json(folder / CONFIG, config)
 
 
@@ -119,7 +145,7 @@ def build(
     """Make a model from what `describe` gave, and its weights. No code is named in them."""
     _check_version(config)
     options = TextOptions(**checked(TextOptions, config["text"], "text."))
-    vocabulary = Vocabulary(names["words"], names["classes"], options)
+    vocabulary = vocabulary_from(names, options)
     family: Any = _family(config["family"])
     arguments = checked(family, config["network"], "network.", ["vocabulary_size"])
     with _Uninitialised():

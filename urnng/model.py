@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,8 +15,11 @@ from urnng.arguments import require_count
 from urnng.batches import Batch, by_length
 from urnng.compute.jit import Array
 from urnng.errors import InputError
+from urnng.hub import model_path
 from urnng.models.abilities import (
+    Analyses,
     Generates,
+    HasVectors,
     Parse,
     Parses,
     Prunes,
@@ -27,6 +30,9 @@ from urnng.models.abilities import (
 )
 from urnng.models.left_to_right import LeftToRight
 from urnng.models.network import Network
+from urnng.predictors import Predictors, figures_of
+from urnng.results import Generated, Score, Surprisal, Vectors
+from urnng.stimuli import score_frame
 from urnng.text.prose import tokenise
 from urnng.text.sentence import Sentence, split_words
 from urnng.text.vocabulary import END, PAD, START, SYMBOLS, Vocabulary
@@ -34,36 +40,12 @@ from urnng.trees.binary import right_branching
 from urnng.trees.subsets import attachments, boundaries
 from urnng.trees.tree import PHRASE, TAG, Phrase, Tree
 
+__all__ = ["Generated", "Model", "Score", "Surprisal", "load"]
 T = TypeVar("T")
 Text = str | Sequence[str]  # one sentence: a line, or its words
 BATCH_WORDS, BATCH_TREE_WORDS = 4096, 2**20  # in a batch; times samples or beam
+PIECES_A_WORD = 8  # on average, at most, in a generated sentence
 MAX_TRIES = 1000  # per generated sentence, on average
-
-
-class Score(NamedTuple):
-    """Natural logarithms; NaN for a sentence in which the model sees no word."""
-
-    log_p: float  # with the end
-    log_p_without_end: float
-    words: int  # that the model saw
-    unknown: int
-    effective_samples: float  # NaN where the score is exact
-
-
-class Surprisal(NamedTuple):
-    word: str
-    surprisal_bits: float  # NaN for punctuation that the model does not see
-    unknown: bool
-    end: bool
-
-
-class Generated(NamedTuple):
-    words: tuple[str, ...]
-    tree: Tree | None
-    redraws: int  # the tries thrown away before this one
-
-    def __str__(self) -> str:
-        return " ".join(self.words)
 
 
 class Model:
@@ -75,10 +57,17 @@ class Model:
     def __init__(self, network: Network, vocabulary: Vocabulary, batch_size: int = 256) -> None:
         self.network, self.vocabulary, self.batch_size = network, vocabulary, batch_size
         self.gold_sentences: frozenset[str] = frozenset()  # digests of those seen as gold trees
+        self.saved_card = ""  # the one that it was loaded with
+        network.use_vocabulary(vocabulary)
+
+    def card(self) -> str:
+        """Return the model's card in Markdown: its data, recipe, figures and limits."""
+        return folder.card_for(self.network, self.vocabulary, self.saved_card)
 
     def save(self, path: str | Path) -> None:
         """Write a model folder, which `urnng.load` opens."""
-        folder.save(Path(path).expanduser(), self.network, self.vocabulary, self.gold_sentences)
+        parts = self.network, self.vocabulary, self.gold_sentences, self.saved_card
+        folder.save(Path(path).expanduser(), *parts)
 
     def parse(
         self,
@@ -141,26 +130,51 @@ class Model:
         `prune` makes a search quicker and slightly less exact. It does nothing where there is none.
         """
         search = self._word_scorer(prune)
-        require_count(beam, "beam")
-        texts = self._words(sentences)
+
+        def figures(batch: Batch) -> Iterable[Any]:
+            bits = (-search(batch, beam) / math.log(2)).tolist()
+            return ([{"surprisal_bits": value} for value in row] for row in bits)
+
+        return self._by_word(sentences, beam, figures, Surprisal)
+
+    def predictors(self, sentences: str | Iterable[Text], *, beam: int = 100) -> Any:
+        """Like `surprisal`, but each row is `Predictors`, which also describes the beam."""
+        network = self.network_as(Analyses)
+
+        def figures(batch: Batch) -> Iterable[Any]:
+            assert batch.words is not None
+            return map(figures_of, network.analyse(batch, beam), batch.words)
+
+        return self._by_word(sentences, beam, figures, Predictors)
+
+    def score_table(
+        self,
+        table: Any,
+        column: str,
+        *,
+        group_by: str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> Any:
+        """Return a pandas DataFrame with our scores beside its own columns.
+
+        A row is a sentence or, with `group_by`, a region of one. The options are `per_word`,
+        `predictors`, `partial_trees`, `raw`, and those of `score` and `surprisal`.
+        """
+        return score_frame(self, table, column, group_by, **options)
+
+    def vectors(self, sentences: str | Iterable[Text]) -> Any:
+        """Return `Vectors` for each sentence. An RNNG reads it with the tree that `parse` gives."""
+        network, texts = self.network_as(HasVectors), self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
-        log_ps = self.in_batches(
-            [ids for ids, _ in encoded],
-            lambda batch: search(batch, beam),
-            8 * beam,  # a hypothesis holds a whole stack
-        )
-        tables = []
-        for words, (ids, kept), log_p in zip(texts, encoded, log_ps, strict=True):
-            rows = [Surprisal(word, math.nan, False, False) for word in words]
-            rows.append(Surprisal(SYMBOLS[END], math.nan, False, True))
-            for index, position in enumerate([*kept, len(words)] if ids else []):
-                assert log_p is not None
-                rows[position] = rows[position]._replace(
-                    surprisal_bits=float(-log_p[index] / math.log(2)),
-                    unknown=index < len(ids) and self.vocabulary.is_unknown(ids[index]),
-                )
-            tables.append(rows)
-        return tables[0] if isinstance(sentences, str) else tables
+        found = self.in_batches([ids for ids, _ in encoded], network.vectors, texts=texts)
+        results = []
+        for words, (_, kept), vectors in zip(texts, encoded, found, strict=True):
+            states, spans = vectors or (np.zeros((0, self.network.config["width"])), {})
+            edges = boundaries(kept, len(words))
+            every = np.full((len(words), states.shape[1]), np.nan, states.dtype)
+            every[kept] = states
+            results.append(Vectors(every, {(edges[i], edges[j]): v for (i, j), v in spans.items()}))
+        return results[0] if isinstance(sentences, str) else results
 
     def generate(self, count: int = 10, *, seed: int = 0, max_length: int = 100) -> list[Generated]:
         """Draw sentences. One that is empty, ill-formed or too long is drawn again, and counted."""
@@ -169,6 +183,7 @@ class Model:
         source = torch.Generator(self.network.device).manual_seed(seed)
         results: list[Generated] = []
         tries = redraws = 0
+        longest = max_length * (PIECES_A_WORD if self.vocabulary.options.subwords else 1)
         while len(results) < count:
             if tries >= MAX_TRIES * (len(results) + 1):
                 raise InputError(
@@ -177,13 +192,14 @@ class Model:
                 )
             # A fixed number at a time, so that a larger count only adds sentences.
             with self.network.evaluating():
-                draws = network.draw(64, max_length, source)
+                draws = network.draw(64, longest, source)
             tries += len(draws)
             for draw in draws:
-                if draw is None or not draw.ids or {PAD, START, END} & {*draw.ids}:
+                usable = draw is not None and not {PAD, START, END} & {*draw.ids}
+                words = self.vocabulary.decode(draw.ids) if draw and usable else None
+                if not (draw and words) or len(words) > max_length:
                     redraws += 1
                     continue
-                words = tuple(self.vocabulary.names[i] for i in draw.ids)
                 tree = Tree.untagged(words, draw.phrases) if draw.phrases else None
                 results.append(Generated(words, tree, redraws))
                 redraws = 0
@@ -202,6 +218,7 @@ class Model:
     def check_length(self, sentence: Sentence) -> None:
         """Refuse a sentence that is too long for any model, or for this one's memory."""
         sentence.check_length()
+        self.vocabulary.check_words(sentence)
         try:
             self.network.check_length(len(sentence.words), sentence.place)
         except InputError:  # the words that it never sees do not count
@@ -232,18 +249,42 @@ class Model:
     ) -> list[T | None]:
         """Run batches of near lengths; return the results in order, None for an empty sentence.
 
-        `sentences` are ids. A network that reads words also needs the `texts` that they came from.
+        `sentences` are ids. Given the `texts` that they came from, a batch also has its `words`.
         """
         results: list[T | None] = [None] * len(sentences)
         budget = min(BATCH_WORDS, BATCH_TREE_WORDS // trees)
         with self.network.evaluating():
             for group in by_length([len(ids) for ids in sentences], self.batch_size, budget):
                 batch = Batch.of([sentences[index] for index in group], self.network.device)
-                if texts and self.network.reads_words:
+                if texts:
                     batch.words = [self.vocabulary.seen(texts[index]) for index in group]
                 for index, result in zip(group, run(batch), strict=True):
                     results[index] = result
         return results
+
+    def _by_word(
+        self,
+        sentences: str | Iterable[Text],
+        beam: int,
+        figures: Callable[[Batch], Iterable[list[dict[str, Any]]]],
+        kind: Any,
+    ) -> Any:
+        """Make a row of this `kind` for each word and the end, with the figures of those seen."""
+        require_count(beam, "beam")
+        texts = self._words(sentences)
+        encoded = [self.vocabulary.encode(words) for words in texts]
+        # A hypothesis holds a whole stack.
+        found = self.in_batches([ids for ids, _ in encoded], figures, 8 * beam, texts)
+        tables = []
+        for words, (ids, kept), seen in zip(texts, encoded, found, strict=True):
+            rows = [kind(word, math.nan, False, False) for word in words]
+            rows.append(kind(SYMBOLS[END], math.nan, False, True))
+            for index, position in enumerate([*kept, len(words)] if ids else []):
+                assert seen is not None
+                unknown = index < len(ids) and self.vocabulary.is_unknown(ids[index])
+                rows[position] = rows[position]._replace(unknown=unknown, **seen[index])
+            tables.append(rows)
+        return tables[0] if isinstance(sentences, str) else tables
 
     def _parses(
         self, sentences: str | Iterable[Text], decoder: str | None, draws: Sampling, marginals: bool
@@ -266,8 +307,9 @@ class Model:
         return zip(texts, (kept for _, kept in encoded), parses, strict=True)
 
     def _words(self, sentences: str | Iterable[Text]) -> list[tuple[str, ...]]:
-        prose = partial(tokenise, knows=self.vocabulary.knows)
-        split = prose if self.vocabulary.options.prose else split_words
+        options = self.vocabulary.options
+        prose = partial(tokenise, knows=self.vocabulary.knows, language=options.language)
+        split = prose if options.prose else split_words
         texts = []
         for number, text in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
             if isinstance(text, str) and "\n" in text.strip():
@@ -302,13 +344,14 @@ class Model:
 
 
 def load(path: str | Path, device: str | torch.device = "cpu") -> Model:
-    """Open a model folder, or a run's folder."""
-    network, vocabulary = folder.restore(Path(path).expanduser())
+    """Open a model folder, a run's folder, or `hf://OWNER/NAME` on Hugging Face."""
+    path = model_path(path)
+    network, vocabulary = folder.restore(path)
     try:
         network.to(torch.device(device))
     except (RuntimeError, AssertionError) as error:
         reason = str(error).splitlines()[0][:120]
         raise InputError(f"The device {device} cannot be used ({reason}). Try cpu.") from None
     model = Model(network, vocabulary)
-    model.gold_sentences = folder.gold_sentences(Path(path).expanduser())
+    model.gold_sentences, model.saved_card = folder.gold_sentences(path), folder.read_card(path)
     return model

@@ -31,12 +31,15 @@ INCIDENTAL = (
 # Keys added since the first release, each with the value that gives that release's behaviour. With
 # that value a key is no part of a run's identity, so default folders stay and older runs resume.
 ADDED = {
+    "induce.vote_on": None,
     "init_frequencies": False,
     "optimizer": None,
     "scheduler": None,
     "tf32": None,
     "data.bucketed": True,
     "data.column": None,
+    "data.language": "en",
+    "data.subwords": None,
     "data.keep_symbols": False,
     "model.q_encoder": None,
     "model.q_encoder_revision": None,

@@ -5,41 +5,30 @@ cut off resumes. The last is the run folder itself.
 """
 
 import math
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-from tqdm import tqdm
-
-from datamodules.corpus import Corpus
-from datamodules.preparation import training_sentences
 from lightning_modules.progress import say
 from urnng.arguments import checked_value, refuse_unknown
-from urnng.atomic import replacing, write_json
 from urnng.errors import InputError
-from urnng.evaluation.f1 import f1_figures, tally_f1
-from urnng.model import Model, load
+from urnng.model import Model
 from urnng.records import FINGERPRINT, RANKS
 from urnng_runner.fit import load_inputs
 from urnng_runner.grammars import train_grammars
 from urnng_runner.job import failures_recorded, run_job
+from urnng_runner.labelling import GOLD, PARSE, TREES, VOTE, label
 from urnng_runner.loggers import in_group
 from urnng_runner.placement import find_placement
 from urnng_runner.run_folder import RunFolder
 from urnng_runner.settings import Job, Settings
-from urnng_runner.teachers import GrammarTeacher, teacher_for
-from urnng_runner.workers import Task, run_tasks
+from urnng_runner.teachers import teacher_for
 
 _REPLACED, _MERGED = ("model", "objective", "optim"), ("data", "trainer", "evaluation")
 _UNSHARED = ("optimizer", "scheduler", "callbacks")  # a stage has only its own
 _SEEDS_APART = 1000  # between the grammars of one `seed` and those of the next
-_TREES, _GOLD = "trees.mrg", "gold_sentences.json"  # in the vote's folder
 _SENTENCES_SEEN = 28_000  # by a stage whose epochs are left to the size of the text
-_AT_ONCE = 1000  # sentences voted on
 
 
 @contextmanager
@@ -64,6 +53,8 @@ def _stage(settings: Settings, name: str, folder: Path, sentences: int) -> Setti
     stage["data"]["max_length"] = min(filter(None, lengths), default=None)
     if stage["trainer"]["max_epochs"] is None:  # q needs a number of steps to learn the vote
         stage["trainer"]["max_epochs"] = min(max(3, math.ceil(_SENTENCES_SEEN / sentences)), 12)
+    if name == "grammar" and stage["data"].get("subwords"):  # a grammar needs whole words
+        stage["data"]["subwords"] = None
     stage["run_dir"] = str(folder)
     stage["logger"] = in_group(stage["logger"], Path(settings["run_dir"]).name)
     with _within(name):
@@ -71,42 +62,28 @@ def _stage(settings: Settings, name: str, folder: Path, sentences: int) -> Setti
     return stage
 
 
-def _chunks(sentences: Iterable[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:
-    remaining = iter(sentences)
-    while chunk := list(islice(remaining, _AT_ONCE)):
-        yield chunk
+def _supervised_stage(settings: Settings, name: str, sentences: int) -> Settings:
+    """Return the settings of a stage that trains an RNNG on an earlier stage's trees."""
+    plan = settings["induce"]
+    if name == "parser":  # the rnng stage, with the keys of each section that it changes
+        own = checked_value(
+            dict[str, dict[str, Any] | None], plan.get(name) or {}, f"induce.{name}"
+        )
+        merged = {k: keys and plan["rnng"].get(k, {}) | keys for k, keys in own.items()}
+        sections = {k: keys for k, keys in (plan["rnng"] | merged).items() if keys is not None}
+        settings = settings | {"induce": {name: sections}}
+    stage = _stage(settings, name, RunFolder(settings["run_dir"]).stages / name, sentences)
+    revision = {k: v for k, v in settings["model"].items() if k == "q_encoder_revision"}
+    return stage | {"model": stage["model"] | revision | {"name": "rnng"}}
 
 
-def _vote(
-    job: Job, corpus: Corpus, teacher: GrammarTeacher, grammars: list[Path], run: RunFolder
-) -> None:
-    """Write the training sentences' trees. Held-out gold trees enter only the figures after."""
-    start, settings = time.monotonic(), job.settings
-    device = str(find_placement(settings["trainer"]).device)
-    corpus.leave_gold_unscored(teacher.gold_sentences)
-    parse = teacher.parser([load(folder, device) for folder in grammars], device)
-    training = (sentence.words for sentence in training_sentences(job.layout(), job.preparation))
-    bar = tqdm(desc="voting", total=len(corpus.lengths), disable=None)
-    with replacing(run.path / _TREES) as file, bar:
-        for chunk in _chunks(training):
-            file.write("".join(f"{tree}\n" for tree in parse(chunk)).encode())
-            bar.update(len(chunk))
-    figures, minutes = {}, (time.monotonic() - start) / 60
-    if teacher.gold_sentences:
-        write_json(run.path / _GOLD, {"sentences": sorted(teacher.gold_sentences)})
-    if gold := [s.tree for s in corpus.held_out("valid") if s.tree]:
-        voted = (tree for chunk in _chunks(t.words for t in gold) for tree in parse(chunk))
-        figures["f1"] = f1_figures(tally_f1(zip(gold, voted, strict=True)))
-    described = {"seed": job.seed, "data": settings["data"], FINGERPRINT: corpus.fingerprint}
-    described |= {"model": {"name": "vote", "grammars": len(grammars)}}
-    write_json(run.settings, described | ({"uses": teacher.uses} if teacher.uses else {}))
-    write_json(run.metrics, {"valid": figures, "training": {"minutes": minutes}})
-
-
-def vote_in_worker(settings: Settings, grammars: list[str], folder: str) -> None:
-    """Vote in a process of its own, which gives the GPU back when it ends."""
-    job = Job(settings)
-    _vote(job, load_inputs(job)[0], teacher_for(job), list(map(Path, grammars)), RunFolder(folder))
+def _train_on(stage: Settings, trees: Path, ranks: int) -> None:
+    """Run a supervised stage on the trees in an earlier stage's folder."""
+    taught = {"data": stage["data"] | {"trees": str(trees / TREES)}}
+    gold = {"gold_sentences": str(trees / GOLD)} if (trees / GOLD).exists() else {}
+    recorded = stage | {"data": stage["data"] | {"trees": f"../{trees.name}/{TREES}"}}
+    with _within(Path(stage["run_dir"]).name):
+        run_job(stage | taught | gold, recorded, shown=False, planned_ranks=ranks)
 
 
 def induce(settings: Settings) -> float:
@@ -121,7 +98,7 @@ def induce(settings: Settings) -> float:
     teacher = teacher_for(job)
     job.callbacks()
     placement = find_placement(settings["trainer"])
-    count, voting, parser = teacher.grammars, RunFolder(run.stages / "vote"), run.stages / "rnng"
+    count = teacher.grammars
     grammars = [run.stages / f"grammar-{number}" for number in range(1, count + 1)]
     first = [_stage(settings, "grammar", folder, len(corpus.lengths)) for folder in grammars]
     for number, stage in enumerate(first, 1):
@@ -129,9 +106,8 @@ def induce(settings: Settings) -> float:
         if lean := stage["objective"].get("lean_weight"):
             stage["objective"] = stage["objective"] | {"lean_weight": teacher.lean * lean}
     settings = settings | ({"uses": teacher.uses} if teacher.uses else {})
-    second = _stage(settings, "rnng", parser, len(corpus.lengths))
-    revision = {k: v for k, v in settings["model"].items() if k == "q_encoder_revision"}
-    second["model"] = second["model"] | revision | {"name": "rnng"}
+    second = _supervised_stage(settings, "rnng", len(corpus.lengths))
+    small = _supervised_stage(settings, "parser", teacher.vote_on) if teacher.vote_on else None
     # Recorded from where they stand, so that the folder can be moved or spelt another way.
     recorded = settings | {"init_from": "stages/rnng"}
     leads = placement.rank == 0
@@ -146,22 +122,14 @@ def induce(settings: Settings) -> float:
                 with _within("grammar"):
                     train_grammars(first, teacher.shared_from, placement, ranks)
                 say("Stage 2 of 4: the vote")
-                voting.path.mkdir(parents=True, exist_ok=True)
-                with FileLock(voting.path / ".lock"):  # any other rank waits here
-                    if placement.workers and not voting.metrics.exists():
-                        given = [job.settings, list(map(str, grammars)), str(voting.path)]
-                        run_tasks([Task(f"{__name__}:vote_in_worker", given, str(run.path))], [{}])
-                    elif not voting.metrics.exists():
-                        _vote(job, corpus, teacher, grammars, voting)
-                say("Stage 3 of 4: an RNNG on the voted trees")
-                data, gold = second["data"], {"gold_sentences": str(voting.path / _GOLD)}
-                taught = {"data": data | {"trees": str(voting.path / _TREES)}}
-                with _within("rnng"):
-                    run_job(
-                        second | taught | (gold if teacher.gold_sentences else {}),
-                        second | {"data": data | {"trees": f"../vote/{_TREES}"}},
-                        shown=False,
-                        planned_ranks=ranks,
+                label(job, corpus, teacher, grammars, trees := run.stages / VOTE)
+                if small:
+                    say("Stage 2 of 4: a small parser learns the vote, and parses the rest")
+                    _train_on(small, trees, ranks)
+                    label(
+                        job, corpus, teacher, [Path(small["run_dir"])], trees := run.stages / PARSE
                     )
+                say("Stage 3 of 4: an RNNG on those trees")
+                _train_on(second, trees, ranks)
             say("Stage 4 of 4: the ELBO")
-        return run_job(settings | {"init_from": str(parser)}, recorded)
+        return run_job(settings | {"init_from": second["run_dir"]}, recorded)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
-from datamodules.cache import digest
 from datamodules.corpora.files import Paths, expand
 from datamodules.corpora.layout import feature_cache
+from datamodules.digests import digest
 from datamodules.preparation import split_sentences, training_sentences
 from urnng.arguments import Count, Finite, Whole, checked, checked_value, refuse_unknown
 from urnng.errors import InputError
@@ -37,6 +37,7 @@ class GrammarTeacher:
 
     lean = 1  # multiplies the grammars' `lean_weight`
     shared_from: str | None = None
+    vote_on: int | None = None  # sentences; None: all of them
     uses: dict[str, Any] | None = None  # for the run's records
     gold_sentences: frozenset[str] = frozenset()
     notes: Sequence[str] = ()  # for the user, before the run
@@ -64,6 +65,8 @@ class CuePlan:
     gold: Paths = None
     gold_count: Count | None = None
     grammars_from: str | None = None
+    vote_on: Count | None = None
+    parser: dict[str, Any] | None = None
 
 
 def _gold_trees(job: Job, plan: CuePlan) -> list[Tree]:
@@ -90,6 +93,9 @@ class CueTeacher(GrammarTeacher):
     def __init__(self, job: Job) -> None:
         self.plan = plan = CuePlan(**checked(CuePlan, job.settings["induce"], "induce."))
         self.grammars, self.shared_from, self.seed = plan.grammars, plan.grammars_from, job.seed
+        self.vote_on = plan.vote_on
+        if plan.parser and not plan.vote_on:
+            raise InputError("induce.parser parses what is not voted on. Give induce.vote_on.")
         for name, weights in plan.weights.items():
             refuse_unknown(weights, CUE_NAMES, f"induce.weights.{name}.")
         if job.preparation.keep_punctuation and not plan.punctuation:

@@ -16,6 +16,7 @@ induce:
   encoder: null # a pretrained encoder: a folder, or a name on Hugging Face
   gold: null # a file of gold trees, whole or partial; train: the training split's own
   gold_count: null # draw this many of them, by the seed
+  vote_on: null # N: vote on N sentences, and let a small RNNG, induce.parser, parse the rest
   grammars_from: null # a run with the same data and seed, whose grammars this one copies
   grammars: 2
   grammar:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from datamodules.corpora.craft import craft
 from datamodules.corpora.ctb import ctb
+from datamodules.corpora.english import english
 from datamodules.corpora.files import files
 from datamodules.corpora.gum import gum
 from datamodules.corpora.keyaki import keyaki
@@ -13,5 +14,6 @@ from datamodules.corpora.ptb import ptb
 from datamodules.corpora.sample import sample
 
 LAYOUTS: dict[str, Callable[..., Layout]] = {
-    layout.__name__: layout for layout in (sample, files, craft, gum, keyaki, ptb, ctb, one_billion)
+    layout.__name__: layout
+    for layout in (sample, files, craft, gum, keyaki, ptb, ctb, one_billion, english)
 }

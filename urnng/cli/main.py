@@ -29,12 +29,24 @@ class _Typed(argparse.Action):
         namespace.typed = namespace.typed | {self.dest}
 
 
+class _Version(argparse.Action):
+    """Looks the version up only when it is asked for, because that is slow."""
+
+    def __call__(self, parser: Any, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"urnng {version('urnng')}")
+        parser.exit()
+
+
 def _device(command: Any) -> None:
     command.add_argument("--device", default="cpu", help="cpu (default), cuda, cuda:1, ...")
 
 
 def _model(command: Any, batched: bool = True) -> None:
-    command.add_argument("model", metavar="MODEL", help="a model folder or a run folder")
+    command.add_argument(
+        "model", metavar="MODEL", help="a model folder, a run folder, or hf://OWNER/NAME"
+    )
     _device(command)
     if batched:
         command.add_argument(
@@ -47,7 +59,7 @@ def _reading(command: Any) -> None:
         "--format",
         choices=get_args(Format),
         default="auto",
-        help="of the input; prose is raw English, to be split and tokenised",
+        help="of the input; prose is raw text, to be split and tokenised",
     )
     command.add_argument(
         "--column", help="of a CSV or TSV table: its name, or a number from 1 if there is no header"
@@ -112,7 +124,7 @@ def _decoder(command: Any) -> None:
 
 def _output(command: Any) -> None:
     command.add_argument(
-        "--output", metavar="FILE", help="write the rows here; FILE.xlsx is a spreadsheet"
+        "--output", metavar="FILE", help="write the rows here; as FILE.tsv, .csv or .xlsx"
     )
 
 
@@ -133,6 +145,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="urnng", description="Use and score models. To train one, see urnng-train --help."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the release, and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
     def add(name: str, function: str, summary: str) -> argparse.ArgumentParser:
@@ -156,6 +169,17 @@ def build_parser() -> argparse.ArgumentParser:
     _model(command)
     _input(command)
     command.add_argument("--per-word", action="store_true", help="a row for each word, by --beam")
+    command.add_argument(
+        "--group-by",
+        metavar="COLUMNS",
+        help="join a table's rows of regions into sentences by these",
+    )
+    command.add_argument(
+        "--predictors", action="store_true", help="add distance, entropy, depth and nodes closed"
+    )
+    command.add_argument(
+        "--partial-trees", action="store_true", help="add the best analysis at each word"
+    )
     _beam(command)
     _sampling(command, 1000)
     _output(command)
@@ -204,6 +228,10 @@ def build_parser() -> argparse.ArgumentParser:
     _seed(command)
     _json(command)
 
+    command = add("info", "info:info", "a model's card: its data, recipe, figures and limits")
+    command.add_argument("model", metavar="MODEL", help="as for the other commands")
+    _json(command)
+
     command = add("grammar", "grammar:grammar", "each symbol's likeliest words and rules in a PCFG")
     _model(command, batched=False)
     command.add_argument("--top", type=_at_least(1), default=5, help="for each symbol (5)")
@@ -223,6 +251,7 @@ def build_parser() -> argparse.ArgumentParser:
     command = add("convert", "with_files:convert", "rewrite files with one sentence a line")
     command.add_argument("files", metavar="FILE", nargs="*", default=["-"])
     command.add_argument("--to", choices=["text", "trees"], required=True)
+    command.add_argument("--language", default="en", help="whose spaCy rules split prose (en)")
     _reading(command)
 
     command = add("report", "with_files:report", "a table of runs, with mean and spread over seeds")

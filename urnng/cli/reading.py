@@ -5,16 +5,25 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from urnng.errors import InputError
-from urnng.text.quotes import Knows
 from urnng.text.reader import Reader
 from urnng.text.sentence import Sentence
+from urnng.text.vocabulary import TextOptions, Vocabulary
 
 
 def sentences_in(
-    path: str, arguments: Namespace, prose: bool = False, knows: Knows | None = None
+    path: str, arguments: Namespace, vocabulary: Vocabulary | None = None
 ) -> Iterator[Sentence]:
-    options = arguments.format, arguments.encoding, arguments.skip_malformed, prose
-    reader = Reader(*options, column=arguments.column, knows=knows)
+    """Given a model's vocabulary, read the file as that model's training text was read."""
+    own = TextOptions() if vocabulary is None else vocabulary.options
+    reader = Reader(
+        arguments.format,
+        arguments.encoding,
+        arguments.skip_malformed,
+        own.prose,
+        column=arguments.column,
+        knows=None if vocabulary is None else vocabulary.knows,
+        language=getattr(arguments, "language", own.language),
+    )
     yield from reader.read(path)
     if reader.skipped:
         print(f"{path}: malformed trees skipped: {reader.skipped}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Writes rows as TSV, as JSON lines or as a spreadsheet."""
+"""Writes rows as TSV or CSV, as JSON lines or as a spreadsheet."""
 
 import csv
 import io
@@ -17,8 +17,10 @@ from urnng.evaluation import display
 Row = Sequence[Any]
 
 
-def _as_text(file: IO[str], header: Row, rows: Iterable[Row], as_json: bool) -> None:
-    table = csv.writer(file, delimiter="\t", lineterminator="\n")
+def _as_text(
+    file: IO[str], header: Row, rows: Iterable[Row], as_json: bool, commas: bool = False
+) -> None:
+    table = csv.writer(file, delimiter="," if commas else "\t", lineterminator="\n")
     if not as_json:
         table.writerow(header)
     for row in rows:
@@ -49,7 +51,7 @@ def _as_spreadsheet(file: IO[bytes], rows: Iterable[Row]) -> None:
 
 
 def write_rows(header: Row, rows: Iterable[Row], arguments: Namespace) -> None:
-    """To `--output`, whose extension decides whether it is a spreadsheet, or to standard output."""
+    """To `--output`, whose extension decides its form, or to standard output."""
     target = arguments.output and Path(arguments.output).expanduser()
     spreadsheet = target and target.suffix.lower() == ".xlsx"
     if spreadsheet and arguments.json:
@@ -67,5 +69,5 @@ def write_rows(header: Row, rows: Iterable[Row], arguments: Namespace) -> None:
             _as_spreadsheet(file, chain([header], rows))
         else:
             text = io.TextIOWrapper(file, "utf-8", newline="")
-            _as_text(text, header, rows, arguments.json)
+            _as_text(text, header, rows, arguments.json, target.suffix.lower() == ".csv")
             text.detach()

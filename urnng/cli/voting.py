@@ -2,28 +2,31 @@
 
 from argparse import Namespace
 from itertools import islice
-from pathlib import Path
 
 from urnng.cli.reading import sentences_in, trees_in
 from urnng.cli.with_model import READ_AHEAD
 from urnng.compute.memory import keep_freed_memory
 from urnng.evaluation import voting
 from urnng.evaluation.alignment import aligned
+from urnng.hub import model_path
 from urnng.model import load
 from urnng.models.abilities import Parses
 
 
 def vote(arguments: Namespace) -> None:
     keep_freed_memory()
-    models = [load(name, arguments.device) for name in arguments.voters if Path(name).is_dir()]
+    models = [
+        load(name, arguments.device) for name in arguments.voters if model_path(name).is_dir()
+    ]
     for model in models:
         model.network_as(Parses)
-    names = [name for name in arguments.voters if not Path(name).is_dir()]
+    names = [name for name in arguments.voters if not model_path(name).is_dir()]
     files = [trees_in(name, arguments) for name in names]
     voters = len(files)
     if arguments.text or not files:
         names.append(arguments.text or "-")
-        text = sentences_in(names[-1], arguments, any(m.vocabulary.options.prose for m in models))
+        raw = next((m.vocabulary for m in models if m.vocabulary.options.prose), None)
+        text = sentences_in(names[-1], arguments, raw)
         files.append((sentence for sentence in text if sentence.words) if voters else text)
     rows = aligned(files, names)
     while chunk := list(islice(rows, READ_AHEAD)):

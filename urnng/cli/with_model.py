@@ -5,21 +5,23 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count, islice
+from operator import attrgetter
 from typing import Any
 
 from urnng.cli.reading import sentences_in
 from urnng.cli.rows import write_rows
-from urnng.cli.warnings import warn, without_effect
+from urnng.cli.stimuli import score_table
+from urnng.cli.warnings import warn, warn_of_unknown_words, without_effect
 from urnng.compute.memory import keep_freed_memory
 from urnng.errors import InputError
 from urnng.evaluation import corpus, display
 from urnng.model import Model, Score, Surprisal, load
-from urnng.models.abilities import Parses, Scores
+from urnng.models.abilities import Analyses, Parses, Scores
 from urnng.models.left_to_right import LeftToRight
+from urnng.stimuli import PREDICTORS
 from urnng.text.lines import is_typed, name_of
 from urnng.text.seen import GOLD, sentence_digest
 from urnng.text.sentence import Sentence
-from urnng.text.vocabulary import MOSTLY_UNKNOWN
 from urnng.trees.drawing import write_stacked
 from urnng.trees.tree import Tree
 
@@ -40,7 +42,7 @@ def sampling_options(arguments: Namespace) -> dict[str, Any]:
 
 def _chunks(model: Model, arguments: Namespace) -> Iterator[list[Sentence]]:
     vocabulary, words, unknown = model.vocabulary, 0, 0
-    sentences = sentences_in(arguments.file, arguments, vocabulary.options.prose, vocabulary.knows)
+    sentences = sentences_in(arguments.file, arguments, vocabulary)
     while chunk := list(islice(sentences, 1 if is_typed(arguments.file) else READ_AHEAD)):
         for sentence in chunk:
             model.check_length(sentence)
@@ -49,11 +51,7 @@ def _chunks(model: Model, arguments: Namespace) -> Iterator[list[Sentence]]:
                 words, unknown = words + times, unknown + times * vocabulary.is_unknown(known)
         yield chunk
         sys.stdout.flush()
-    if unknown > MOSTLY_UNKNOWN * words:
-        warn(
-            f"{unknown / words:.0%} of the words of {name_of(arguments.file)} are unknown to the "
-            "model, so these results mean little. Check the text's language and tokenisation."
-        )
+    warn_of_unknown_words(unknown / max(1, words), name_of(arguments.file))
 
 
 def _warn_if_exact(model: Model, arguments: Namespace) -> None:
@@ -103,9 +101,13 @@ def _score_rows(model: Model, arguments: Namespace) -> Iterator[tuple[Any, ...]]
     for chunk in _chunks(model, arguments):
         texts = [sentence.words for sentence in chunk if sentence.words]
         if arguments.per_word:
-            for rows in model.surprisal(texts, beam=arguments.beam, prune=arguments.prune):
-                number = next(numbers)
-                yield from ((number, position, *row) for position, row in enumerate(rows, 1))
+            if arguments.predictors or arguments.partial_trees:
+                tables = model.predictors(texts, beam=arguments.beam)
+            else:
+                tables = model.surprisal(texts, beam=arguments.beam, prune=arguments.prune)
+            cells = attrgetter(*_word_columns(arguments))
+            for rows, number in zip(tables, numbers, strict=False):
+                yield from ((number, position, *cells(row)) for position, row in enumerate(rows, 1))
         else:
             for words, row in zip(
                 texts, model.score(texts, **sampling_options(arguments)), strict=True
@@ -113,18 +115,33 @@ def _score_rows(model: Model, arguments: Namespace) -> Iterator[tuple[Any, ...]]
                 yield (next(numbers), *row, " ".join(words))
 
 
+def _word_columns(arguments: Namespace) -> list[str]:
+    wanted = [*PREDICTORS * arguments.predictors, *["partial_tree"] * arguments.partial_trees]
+    return [*Surprisal._fields, *wanted]
+
+
 def score(arguments: Namespace) -> None:
-    model = opened(arguments)
-    if arguments.per_word:
+    model, analysed = opened(arguments), arguments.predictors or arguments.partial_trees
+    if arguments.group_by and not arguments.column:
+        raise InputError("--group-by joins the rows of a table. Name its text with --column.")
+    arguments.per_word |= analysed and not arguments.group_by
+    if analysed:
+        model.network_as(Analyses)
+        without_effect(arguments, ["prune"], "on predictors, which describe the whole beam")
+    if arguments.per_word or arguments.group_by:
         model.surprisal([], prune=arguments.prune)  # a model that cannot says so before the header
         without_effect(arguments, _SAMPLING, "with --per-word, which searches by --beam")
-        header = ["sentence", "position", *Surprisal._fields]
+        header = ["sentence", "position", *_word_columns(arguments)]
     else:
         model.network_as(Scores)
         without_effect(arguments, ["beam", "prune"], "without --per-word")
         header = ["sentence", *Score._fields, "text"]
     _warn_if_exact(model, arguments)
-    write_rows(header, _score_rows(model, arguments), arguments)
+    if arguments.column is None:
+        write_rows(header, _score_rows(model, arguments), arguments)
+        return
+    names = (*_SAMPLING, "beam", "prune", "predictors", "partial_trees")
+    score_table(model, arguments, {name: getattr(arguments, name) for name in names})
 
 
 def generate(arguments: Namespace) -> None:

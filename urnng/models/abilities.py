@@ -13,6 +13,7 @@ from urnng.arguments import require_count
 from urnng.batches import Batch
 from urnng.compute.jit import Array
 from urnng.errors import InputError
+from urnng.trees.binary import Span
 from urnng.trees.tree import Phrase
 
 
@@ -79,6 +80,17 @@ class Draw(NamedTuple):
     phrases: list[Phrase] | None = None
 
 
+class Step(NamedTuple):
+    """What a beam holds once it has read a word. Logarithms are natural."""
+
+    log_prefix: float
+    distance: int
+    entropy: float
+    stack_depth: float
+    nodes_closed: float
+    reduces: list[int]  # after each word so far, in the likeliest analysis
+
+
 class Parses(ABC):
     verb: ClassVar[str] = "parse"
     decoders: ClassVar[tuple[str, ...]]  # the first is the default
@@ -127,6 +139,22 @@ class Prunes(ABC):
     @abstractmethod
     def pruned_word_log_probabilities(self, batch: Batch, beam: int) -> Array:
         """Nearly what `ScoresWords` gives, in less time."""
+
+
+class Analyses(ABC):
+    verb: ClassVar[str] = "give a parser's predictors"
+
+    @abstractmethod
+    def analyse(self, batch: Batch, beam: int) -> list[list[Step]]:
+        """For each sentence, a step for each word and then one for the end."""
+
+
+class HasVectors(ABC):
+    verb: ClassVar[str] = "give vectors"
+
+    @abstractmethod
+    def vectors(self, batch: Batch) -> list[tuple[Array, dict[Span, Array]]]:
+        """For each sentence, its state [N, H] after each word, and any constituents' vectors."""
 
 
 class ScoresRunningText(ABC):

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Protocol, Self
 
+import numpy as np
 import torch
 from torch import nn
 
 from urnng.compute.jit import Array
 from urnng.compute.precision import float32_precision
+from urnng.errors import InputError
+from urnng.text.subwords import SubwordVocabulary
 from urnng.text.vocabulary import Vocabulary
 
 FAMILIES: dict[str, type["Network"]] = {}
@@ -36,6 +39,7 @@ class Network(nn.Module):
     retunable: ClassVar[tuple[str, ...]] = ("dropout", "init_range")
     temperature: ClassVar[float] = 2.0  # the default for its proposals
     bucketed: ClassVar[bool] = True  # whether a training batch may be chosen by length
+    takes_subwords: ClassVar[bool] = False  # whether it reads a batch's `pieces`
 
     def __init_subclass__(cls, family: str) -> None:
         super().__init_subclass__()
@@ -45,6 +49,21 @@ class Network(nn.Module):
     def __init__(self, **config: Any) -> None:
         super().__init__()
         self.config = config
+        self.ends_word: Array | None = None  # [V], in an open vocabulary: whether a piece does
+
+    def use_vocabulary(self, vocabulary: Vocabulary) -> None:
+        """Note where an open vocabulary's words end."""
+        self.check_vocabulary(vocabulary)
+        if isinstance(vocabulary, SubwordVocabulary):
+            self.ends_word = np.array(vocabulary.ends_word)
+
+    @classmethod
+    def check_vocabulary(cls, vocabulary: Vocabulary) -> None:
+        if vocabulary.options.subwords and not cls.takes_subwords:
+            raise InputError(
+                f"The {cls.family} family needs whole words. Drop data.subwords, or use a binary "
+                "RNNG or rnnlm."
+            )
 
     @classmethod
     def for_text(cls, text: TrainingText, **settings: Any) -> Self:

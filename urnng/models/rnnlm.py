@@ -14,19 +14,21 @@ from urnng.compute.dropout import Dropout
 from urnng.compute.jit import Array, host, upload
 from urnng.compute.products import lstm_precision
 from urnng.compute.softmax import log_softmax_at, look_up
-from urnng.models.abilities import ScoresRunningText
+from urnng.models.abilities import HasVectors, ScoresRunningText
 from urnng.models.left_to_right import LeftToRight
 from urnng.models.network import Network
-from urnng.text.vocabulary import END, START
+from urnng.text.vocabulary import END, START, pieces_of
+from urnng.trees.binary import Span
 
 _CELLS = {"tanh": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 _READ_AT_ONCE = 4096  # tokens of running text
 
 
-class RNNLM(Network, LeftToRight, ScoresRunningText, family="rnnlm"):
+class RNNLM(Network, LeftToRight, ScoresRunningText, HasVectors, family="rnnlm"):
     """`bptt` is the truncation length if it is trained on running text, and None by sentence."""
 
     retunable = (*Network.retunable, "bptt")
+    takes_subwords = True
 
     def __init__(
         self,
@@ -64,16 +66,28 @@ class RNNLM(Network, LeftToRight, ScoresRunningText, family="rnnlm"):
         return log_p.new_zeros(counted.size).index_copy(0, places, log_p).view(counted.shape), state
 
     def log_p_words(self, batch: Batch) -> Tensor:
-        return self.read(batch.framed(), batch.within(1))[0]
+        spelt = batch.spelt_out()
+        log_p = self.read(spelt.framed(), spelt.within(1))[0]
+        if spelt is batch:
+            return log_p
+        # Each piece's word is the number of words that have ended before it.
+        ends = np.where(batch.within(), batch.widths().cumsum(1), log_p.shape[1])
+        (owners,) = batch.upload((ends[:, None] <= np.arange(log_p.shape[1])[:, None]).sum(2))
+        return log_p.new_zeros(len(batch), batch.ids.shape[1] + 1).scatter_add(1, owners, log_p)
 
     def next_logits(self, words: Tensor, state: Any) -> tuple[Tensor, Any]:
         hidden, state = self.rnn(self.embedding(words), state)
         return hidden[:, 0] @ self.embedding.weight.t() + self.word_bias, state
 
+    def vectors(self, batch: Batch) -> list[tuple[Array, dict[Span, Array]]]:
+        states = host(self.rnn(self.embedding(batch.upload(batch.spelt_out().framed())[0]))[0])
+        lasts = batch.widths().cumsum(1)  # the start symbol comes first
+        return [(states[b, lasts[b, :length]], {}) for b, length in enumerate(batch.lengths)]
+
     def score_running_text(self, sentences: Iterable[Sequence[int]]) -> float | None:
         if self.config["bptt"] is None:
             return None
-        text = chain.from_iterable((*ids, END) for ids in sentences)
+        text = chain.from_iterable((*pieces_of(ids), END) for ids in sentences)
         total, last, state = 0.0, END, None
         while piece := list(islice(text, _READ_AT_ONCE)):
             ids = np.array([[last, *piece]], np.int64)

@@ -1,11 +1,13 @@
-"""Raw English prose, split and tokenised by spaCy's rules, which need no downloaded model."""
+"""Raw prose, split and tokenised by spaCy's rules, which need no downloaded model."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
 from typing import Any
 
+from urnng.errors import InputError
 from urnng.text.lines import Line
 from urnng.text.quotes import Knows, respelt
 from urnng.text.sentence import Sentence
@@ -21,10 +23,17 @@ _OPENERS = {'"', "'", "“", "‘", "(", "["}
 
 
 @cache
-def _english() -> Any:
+def _pipeline(language: str) -> Any:
     import spacy
 
-    pipeline = spacy.blank("en")
+    try:
+        # The code may come from a saved model, and spaCy would import any module that it names.
+        if not re.fullmatch("[a-z]{2,3}", language):
+            raise ImportError("a code is two or three small letters, such as de")
+        pipeline = spacy.blank(language)
+    except ImportError as error:
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"spaCy cannot split the language {language!r}: {reason}") from None
     pipeline.add_pipe("sentencizer")
     return pipeline
 
@@ -44,14 +53,24 @@ def _words(tokens: Iterable[Any], knows: Knows | None) -> tuple[str, ...]:
     )
 
 
-def tokenise(text: str, knows: Knows | None = None) -> tuple[str, ...]:
+def tokenise(text: str, knows: Knows | None = None, language: str = "en") -> tuple[str, ...]:
     """Given a model's `knows`, quotation marks are spelt as it knows them."""
-    return _words(_english().tokenizer(text), knows)
+    return _words(_pipeline(language).tokenizer(text), knows)
 
 
-def _split(text: str) -> list[list[Any]]:
+def tokenise_spaced(text: str, knows: Knows, language: str) -> list[tuple[str, tuple[str, ...]]]:
+    """Return each stretch of the text between spaces, with its tokens."""
+    stretches: list[list[Any]] = [[]]
+    for token in _pipeline(language).tokenizer(text):
+        stretches[-1] += [token] * (not token.is_space)
+        if token.whitespace_ or token.is_space:
+            stretches.append([])
+    return [("".join(t.text for t in part), _words(part, knows)) for part in stretches if part]
+
+
+def _split(text: str, language: str) -> list[list[Any]]:
     sentences: list[list[Any]] = []
-    for span in _english()(text).sents:
+    for span in _pipeline(language)(text).sents:
         tokens = [token for token in span if not token.is_space]
         # The sentencizer leaves all punctuation after a full stop behind, opening quotes too.
         while sentences and len(sentences[-1]) > 1:
@@ -65,7 +84,11 @@ def _split(text: str) -> list[list[Any]]:
 
 
 def read_prose(
-    lines: Iterator[Line], name: str, warn: bool = False, knows: Knows | None = None
+    lines: Iterator[Line],
+    name: str,
+    warn: bool = False,
+    knows: Knows | None = None,
+    language: str = "en",
 ) -> Iterator[Sentence]:
     """A blank line ends a paragraph; any other line break is a space. `warn` says so, once."""
     for blank, paragraph in groupby(lines, key=lambda entry: not entry[1].strip()):
@@ -74,7 +97,7 @@ def read_prose(
         numbers, texts = zip(*((n, " ".join(line.split())) for n, line in paragraph), strict=True)
         text, start, row, row_end = " ".join(texts), 0, 0, len(texts[0])
         while start < len(text):
-            sentences, offset = _split(text[start : start + _PIECE]), start
+            sentences, offset = _split(text[start : start + _PIECE], language), start
             start += _PIECE
             if start < len(text) and len(sentences) > 1:  # the piece cut its last sentence short
                 start = offset + sentences.pop()[0].idx

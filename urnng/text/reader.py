@@ -33,6 +33,7 @@ class Reader:
     column: str | None = None  # of a table, whose cells are then read as its lines
     knows: Knows | None = None  # whether a model knows a word, so that prose gets its quotes
     version: int = READER_VERSION
+    language: str = "en"  # whose rules split prose
 
     def read(self, path: str | Path) -> Iterator[Sentence]:
         """Yield each sentence, and a wordless one for each blank line of plain text."""
@@ -57,9 +58,12 @@ class Reader:
             return read_conllu(lines, name)
         knows = self.knows if self.version > 1 else None
         if found == "prose" and self.column is None:
-            return read_prose(lines, name, self.format == "auto", knows)
+            return read_prose(lines, name, self.format == "auto", knows, self.language)
         if found == "prose":  # a row stays one sentence
-            return (Sentence(tokenise(cell, knows), None, name, number) for number, cell in lines)
+            return (
+                Sentence(tokenise(cell, knows, self.language), None, name, number)
+                for number, cell in lines
+            )
         return (Sentence(split_words(line), None, name, number) for number, line in lines)
 
     def _trees(self, lines: Iterator[Line], name: str, typed: bool) -> Iterator[Sentence]:

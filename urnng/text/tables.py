@@ -1,10 +1,11 @@
-"""One column of a table whose cells are parted by tabs, commas or semicolons."""
+"""A table whose cells are parted by tabs, commas or semicolons."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import NamedTuple
 
 from urnng.errors import InputError
 from urnng.text.lines import Line
@@ -74,18 +75,48 @@ def _locate(head: list[Line], name: str, column: str) -> tuple[str, int, int, in
     return delimiter, 0, int(column) - 1, len(names)
 
 
-def column_cells(lines: Iterator[Line], name: str, column: str) -> Iterator[Line]:
-    """Each row's cell in a column, which is a name in the header or, with no header, a number."""
+class Table(NamedTuple):
+    name: str  # of its file
+    header: list[str]  # as typed or, if there is none, the columns' numbers from 1
+    column: int  # the index of the one that was asked for
+    rows: Iterator[Row]  # each with a cell for every column
+
+    def index_of(self, column: str) -> int:
+        wanted = column.strip().casefold()
+        found = [n for n, name in enumerate(self.header) if name.strip().casefold() == wanted]
+        if len(found) != 1:
+            raise InputError(
+                f"{self.name}: {len(found) or 'no'} columns are named {column}; the header has "
+                f"{', '.join(self.header)[:200]}."
+            )
+        return found[0]
+
+
+def read_table(lines: Iterator[Line], name: str, column: str) -> Table:
+    """Find a table by one column, which is a name in the header or, with no header, a number."""
     head = list(islice(lines, _TITLE_LINES))
     if not any(line.strip() for _, line in head):
-        return
+        return Table(name, [column], 0, iter([]))
     delimiter, skipped, index, width = _locate(head, name, column)
-    for number, cells in _rows(chain(head[skipped:], lines), name, delimiter):
-        if not any(cell.strip() for cell in cells):
-            continue
-        if len(cells) <= index or any(cell.strip() for cell in cells[width:]):
-            raise InputError(
-                f"{name}:{number}: this row has {len(cells)} cells, and the first has {width}. "
-                f"Put a cell that holds {delimiter!r} in quotes."
-            )
-        yield number, cells[index].replace("\n", " ")
+
+    def rows() -> Iterator[Row]:
+        for number, cells in _rows(chain(head[skipped:], lines), name, delimiter):
+            if not any(cell.strip() for cell in cells):
+                continue
+            if len(cells) <= index or any(cell.strip() for cell in cells[width:]):
+                raise InputError(
+                    f"{name}:{number}: this row has {len(cells)} cells, and the first has {width}. "
+                    f"Put a cell that holds {delimiter!r} in quotes."
+                )
+            yield number, cells[:width] + [""] * (width - len(cells))
+
+    numbers = [str(number) for number in range(1, width + 1)]
+    header = next(_rows([head[skipped - 1]], name, delimiter))[1] if skipped else numbers
+    return Table(name, header, index, rows())
+
+
+def column_cells(lines: Iterator[Line], name: str, column: str) -> Iterator[Line]:
+    """Yield each row's cell in one column, with its line."""
+    table = read_table(lines, name, column)
+    for number, cells in table.rows:
+        yield number, cells[table.column].replace("\n", " ")

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self
 
+from urnng.text.sentence import Sentence
 from urnng.text.unknown import berkeley_class
 from urnng.trees.escapes import plain
 
@@ -32,6 +33,8 @@ class TextOptions:
     prose: bool = False
     keep_symbols: bool = False  # where punctuation is removed, keep `SPOKEN_SYMBOLS`
     unescape_braces: bool = False  # whether -LCB- is the same word as {
+    subwords: int | None = None  # the number of pieces that words are spelt in; None: whole words
+    language: str = "en"  # the code of the blank spaCy pipeline that splits prose
 
     def normalise(self, word: str) -> str | None:
         """The form that the model sees, or None if it never sees this word."""
@@ -42,6 +45,25 @@ class TextOptions:
         if self.lowercase:
             word = word.lower()
         return _NUMBER.sub("N", word) if self.fold_numbers else word
+
+
+class SpeltWord(int):
+    """A word of an open vocabulary: a number that tells it from other words, and its pieces' ids.
+
+    The number lies past every table, so code that overlooks the pieces fails and cannot mislead.
+    """
+
+    pieces: tuple[int, ...]
+
+    def __new__(cls, number: int, pieces: tuple[int, ...] = ()) -> Self:
+        word = super().__new__(cls, number)
+        word.pieces = pieces
+        return word
+
+
+def pieces_of(ids: Iterable[int]) -> list[int]:
+    """Return the ids of these words' pieces, in order. A whole word is its own piece."""
+    return [piece for word in ids for piece in getattr(word, "pieces", (word,))]
 
 
 class Vocabulary:
@@ -75,6 +97,10 @@ class Vocabulary:
             classes = {berkeley_class(word, known) for word in ranked[len(words) :]}
         return cls(words, sorted(classes), options)
 
+    def described(self) -> dict[str, Any]:
+        """Return it as plain data, apart from its options."""
+        return {"classes": self.classes, "words": self.words}
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -103,3 +129,10 @@ class Vocabulary:
         forms = [self.options.normalise(word) for word in words]
         ids = [self.id_of(form) for form in forms if form is not None]
         return ids, [position for position, form in enumerate(forms) if form is not None]
+
+    def decode(self, ids: Sequence[int]) -> tuple[str, ...] | None:
+        """Return the words that a model has drawn, or None if they are not well formed."""
+        return tuple(self.names[i] for i in ids)
+
+    def check_words(self, sentence: Sentence) -> None:
+        """Refuse a sentence with a word that cannot be encoded. Here any word can be."""

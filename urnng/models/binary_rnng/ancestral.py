@@ -10,7 +10,7 @@ from urnng.compute.jit import Array, host, uniforms
 from urnng.models.abilities import Draw
 from urnng.models.binary_rnng.generator import Generator
 from urnng.models.binary_rnng.stacks import Stacks
-from urnng.text.vocabulary import END
+from urnng.text.vocabulary import END, START
 from urnng.trees.binary import spans_of
 from urnng.trees.tree import unlabelled
 
@@ -35,9 +35,16 @@ def _reduce_at_random(
 
 
 def draw(
-    generator: Generator, count: int, max_length: int, source: torch.Generator
+    generator: Generator,
+    count: int,
+    max_length: int,
+    source: torch.Generator,
+    ends_word: Array | None = None,
 ) -> list[Draw | None]:
-    """A kept draw has a chance in proportion to its probability with end."""
+    """A kept draw has a chance in proportion to its probability with end.
+
+    In an open vocabulary, `ends_word` [V] marks the last pieces, and `max_length` counts pieces.
+    """
 
     def chance(rows: Array, _: Array | None = None) -> Array:
         return host(torch.rand(len(rows), generator=source, device=source.device))
@@ -45,17 +52,25 @@ def draw(
     pool = Stacks(generator)
     draws: list[Draw | None] = [None] * count
     ids, reduces = (np.zeros((count, max_length + 1), np.int64) for _ in range(2))
-    rows, stacks = np.arange(count), pool.start(count)
+    ends = np.ones(len(generator.word_bias), bool) if ends_word is None else ends_word.copy()
+    ends[[START, END]] = True
+    rows, stacks, previous = np.arange(count), pool.start(count), np.full(count, START)
     for position in range(max_length + 1):
         logits = generator.embedding.logits(pool.hidden(stacks), generator.word_bias)
         words = host(torch.multinomial(logits.softmax(1), 1, generator=source))[:, 0]
-        whole = pool.depth[stacks] == 1
+        inside, closed = ~ends[previous[rows]], ends[words]
+        whole = (pool.depth[stacks] == 1) & ~inside
         stacks = pool.shift(stacks, words)
-        ids[rows, position] = words
-        reduces[rows, position], _ = _reduce_at_random(pool, stacks, chance)
+        if inside.any():
+            stacks[inside] = pool.reduce(stacks[inside])
+        ids[rows, position] = previous[rows] = words
+        choosing = stacks[closed]
+        reduces[rows[closed], position], _ = _reduce_at_random(pool, choosing, chance)
+        stacks[closed] = choosing
         for row in rows[(words == END) & whole & (reduces[rows, position] == 1)]:
-            spans = spans_of(reduces[row, :position].tolist())
-            draws[row] = Draw(ids[row, :position].tolist(), unlabelled(spans, position))
+            counts = reduces[row, :position][ends[ids[row, :position]]].tolist()
+            phrases = unlabelled(spans_of(counts), len(counts))
+            draws[row] = Draw(ids[row, :position].tolist(), phrases)
         rows, stacks = rows[words != END], pool.keep_only(stacks[words != END])
         if not len(rows):
             break
@@ -69,11 +84,11 @@ def prior_entropy(generator: Generator, batch: Batch, seeds: Array, samples: int
     """
     pool, surprise = Stacks(generator), np.zeros(len(batch) * samples)
     rows, stacks = np.arange(len(surprise)), pool.start(len(surprise))
-    width = batch.ids.shape[1]
+    width, spelling = batch.ids.shape[1], batch.spelling()
     for position in range(width - 1):
         going = batch.lengths[rows // samples] > position + 1
         rows = rows[going]
-        stacks = pool.shift(pool.keep_only(stacks[going]), batch.ids[rows // samples, position])
+        stacks, _ = pool.spell(pool.keep_only(stacks[going]), spelling[rows // samples, position])
         keys, offsets = seeds[rows // samples], (rows % samples << 40) + (position << 20)
 
         def chance(some: Array, counts: Array, keys: Array = keys, at: Array = offsets) -> Array:

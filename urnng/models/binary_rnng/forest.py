@@ -24,7 +24,7 @@ class Walks(NamedTuple):
     pushed: Array  # [states] the constituent on top of each
     contexts: Array  # [C] the distinct states that a SHIFT leaves
     targets: Array  # [C] the word that each draws
-    word_terms: Array  # [B, K, N+1] 1 + the context of each word; the end is last
+    word_terms: Array  # [B, K, P+1] 1 + the context of each word, or piece; the end is last
     action_terms: Array  # [B, K, 2N] 1 + 2 * state + (1 if REDUCE); the end's REDUCE is last
 
 
@@ -36,17 +36,23 @@ class Forest(NamedTuple):
 
 
 @kernel
-def _replay(reduces: Array, lengths: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """Run every tree's actions on integers. A node is a column: two parts, then its level."""
+def _replay(
+    reduces: Array, lengths: Array, widths: Array
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Run every tree's actions on integers. A node is a column: two parts, then its level.
+
+    A word has `widths` [B, N] pieces. Each is drawn in turn, and joined at no cost to those before.
+    """
     sentences, samples, width = reduces.shape
-    leaves = (lengths + 2).sum()
-    trees = np.zeros((3, leaves + samples * lengths.sum()), np.int64)  # left, right, height
+    pieces = widths.sum(1)
+    leaves, longest = (pieces + 2).sum(), pieces.max()
+    trees = np.zeros((3, leaves + samples * pieces.sum()), np.int64)  # left, right, height
     states = np.zeros((3, 1 + 2 * samples * leaves), np.int64)  # below, pushed, depth
     context_of = np.zeros(states.shape[1], np.int64)
     contexts = np.empty((2, samples * leaves), np.int64)  # state, the leaf that it draws
-    word_terms = np.zeros((sentences, samples, width + 1), np.int64)
+    word_terms = np.zeros((sentences, samples, longest + 1), np.int64)
     action_terms = np.zeros((sentences, samples, 2 * width), np.int64)
-    size = 1 << int(np.ceil(np.log2(4 * samples * (width + 2))))
+    size = 1 << int(np.ceil(np.log2(4 * samples * (longest + 2))))
     tree_table, state_table = np.empty(size, np.int64), np.empty(size, np.int64)
     tree_count, state_count, context_count, start = leaves, 1, 0, 0
     for b in range(sentences):
@@ -54,19 +60,26 @@ def _replay(reduces: Array, lengths: Array) -> tuple[Array, Array, Array, Array,
         bottom = intern(state_table, states, state_count, 0, start, 1)
         state_count += 1
         for k in range(samples):
-            top, action = bottom, 0
+            top, action, leaf = bottom, 0, start
             for position in range(lengths[b] + 1):
-                leaf, is_end = start + 1 + position, position == lengths[b]
-                if context_of[top] == 0:
-                    contexts[0, context_count], contexts[1, context_count] = top, leaf
-                    context_count += 1
-                    context_of[top] = context_count
-                word_terms[b, k, width if is_end else position] = context_of[top]
+                is_end, under, word = position == lengths[b], top, leaf + 1
                 if states[2, top] > 2:
                     action_terms[b, k, action] = 1 + 2 * top
                     action += 1
-                top = intern(state_table, states, state_count, top, leaf, states[2, top] + 1)
-                state_count += top == state_count
+                for piece in range(1 if is_end else widths[b, position]):
+                    leaf += 1
+                    if context_of[top] == 0:
+                        contexts[0, context_count], contexts[1, context_count] = top, leaf
+                        context_count += 1
+                        context_of[top] = context_count
+                    word_terms[b, k, longest if is_end else leaf - start - 1] = context_of[top]
+                    if piece:
+                        word = intern(tree_table, trees, tree_count, word, leaf, piece)
+                        tree_count += word == tree_count
+                    top = intern(
+                        state_table, states, state_count, under, word, states[2, under] + 1
+                    )
+                    state_count += top == state_count
                 for _ in range(0 if is_end else reduces[b, k, position]):
                     if states[2, top] <= 2:
                         raise ValueError("a REDUCE needs two constituents")
@@ -81,7 +94,7 @@ def _replay(reduces: Array, lengths: Array) -> tuple[Array, Array, Array, Array,
                     top = intern(state_table, states, state_count, below, tree, depth)
                     state_count += top == state_count
             action_terms[b, k, 2 * width - 1] = 2 + 2 * top
-        start += lengths[b] + 2
+        start += pieces[b] + 2
     return (
         trees[:, :tree_count].copy(),
         states[:, :state_count].copy(),
@@ -94,9 +107,12 @@ def _replay(reduces: Array, lengths: Array) -> tuple[Array, Array, Array, Array,
 def plan(batch: Batch, trees: BinaryTrees) -> Forest:
     if not np.array_equal(trees.lengths, batch.lengths):
         raise ValueError("these trees are over sentences of other lengths")
-    nodes, states, contexts, word_terms, action_terms = _replay(trees.grouped, batch.lengths)
+    nodes, states, contexts, word_terms, action_terms = _replay(
+        trees.grouped, batch.lengths, batch.widths()
+    )
     constituents, constituent_number = arrange(nodes[:2], nodes[2])
-    ids = batch.framed()[batch.within(2)]
+    spelt = batch.spelt_out()
+    ids = spelt.framed()[spelt.within(2)]
 
     def plan_walks() -> Walks:
         stack, state_number = arrange(states[:1], states[2])

@@ -45,7 +45,8 @@ class SpanScorer(SpanEncoder):
 
     def embed(self, batch: Batch, ids: Tensor, words: Words) -> Tensor:
         """Map the ids [B, N+2] of the words and the two boundary symbols to [B, N+2, H]."""
-        return self.dropout(words(ids))
+        whole = batch.pieces is None
+        return self.dropout(words(ids) if whole else words.averaged(batch, *self.boundaries))
 
     def forward(self, batch: Batch, words: Words) -> Tensor:
         framed = batch.framed(*self.boundaries)

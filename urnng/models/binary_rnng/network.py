@@ -12,9 +12,11 @@ from urnng.compute.jit import Array, host
 from urnng.crf import BinaryTrees, TreeCRF
 from urnng.crf.transitions import Transitions
 from urnng.models.abilities import (
+    Analyses,
     Draw,
     Generates,
     HasLatentTrees,
+    HasVectors,
     LogProbabilities,
     Parse,
     Parses,
@@ -22,18 +24,22 @@ from urnng.models.abilities import (
     Sampling,
     Scores,
     ScoresWords,
+    Step,
     SumsTrees,
 )
 from urnng.models.binary_rnng import ancestral, pruned_search, search
+from urnng.models.binary_rnng.analyses import analyse
 from urnng.models.binary_rnng.forest import plan
 from urnng.models.binary_rnng.generator import Generator, JointScore
 from urnng.models.binary_rnng.importance import score_trees, sum_trees
 from urnng.models.binary_rnng.inference import PretrainedSpanScorer, SpanEncoder, SpanScorer
 from urnng.models.binary_rnng.stacks import Stacks
+from urnng.models.binary_rnng.vectors import tree_vectors
 from urnng.models.binary_rnng.words import Words
 from urnng.models.network import Network, TrainingText
 from urnng.pretrained import Encoder, open_encoder
 from urnng.text.vocabulary import END, START
+from urnng.trees.binary import Span
 from urnng.trees.tree import unlabelled
 
 # The collapse table's figures are means over a corpus, so a few trees per sentence are enough.
@@ -49,6 +55,8 @@ class BinaryRNNG(
     ScoresWords,
     Prunes,
     Generates,
+    Analyses,
+    HasVectors,
     family="binary_rnng",
 ):
     """One network for the URNNG and the supervised RNNG, which differ only in their training.
@@ -60,6 +68,7 @@ class BinaryRNNG(
     """
 
     decoders = ("cky", "mbr", "rerank")
+    takes_subwords = True
 
     def __init__(
         self,
@@ -187,4 +196,10 @@ class BinaryRNNG(
         return pruned_search.word_log_probabilities(self.generator, batch, beam)
 
     def draw(self, count: int, max_length: int, generator: torch.Generator) -> list[Draw | None]:
-        return ancestral.draw(self.generator, count, max_length, generator)
+        return ancestral.draw(self.generator, count, max_length, generator, self.ends_word)
+
+    def analyse(self, batch: Batch, beam: int) -> list[list[Step]]:
+        return analyse(Stacks(self.generator), batch, beam)
+
+    def vectors(self, batch: Batch) -> list[tuple[Array, dict[Span, Array]]]:
+        return tree_vectors(Stacks(self.generator), batch, self.posterior(batch).argmax())

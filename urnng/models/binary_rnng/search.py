@@ -3,16 +3,17 @@
 Between two words a stack can only REDUCE some number of times and then SHIFT. Every SHIFT is
 fast-tracked: it goes straight to the next word's beam, and never competes with a REDUCE, which has
 not paid for a word. A run of REDUCEs stops once it cannot reach that beam, so the beam holds
-exactly the best successors of the one before.
+exactly the best successors of the one before. A word of several pieces is ranked by its first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from urnng.batches import Batch
 from urnng.compute.jit import Array
 from urnng.models.binary_rnng.stacks import Stacks
+from urnng.text.vocabulary import END
 
 LOOKAHEAD = (2, 4, np.inf)  # steps of every run that a device takes before each wait for it
 
@@ -29,12 +30,14 @@ class NextBeam:
         """The end may follow only a whole tree."""
         return self.ending[rows] & (self.pool.depth[stacks] != 1)
 
-    def offer(self, stacks: Array, scores: Array) -> None:
+    def offer(self, stacks: Array, scores: Array) -> Array:
+        """Keep the best of these and those held. Return their columns, with those held first."""
         stacks, scores = np.hstack([self.stacks, stacks]), np.hstack([self.scores, scores])
         order = np.argsort(-scores, axis=1, kind="stable")[:, : self.width]
         self.stacks, self.scores = (np.take_along_axis(a, order, 1) for a in (stacks, scores))
         if order.shape[1] == self.width:
             self.floor = self.scores[:, -1:]
+        return order
 
     def trim(self) -> None:
         """Drop the columns that no sentence fills."""
@@ -95,26 +98,36 @@ def looking_ahead(beam: NextBeam, stacks: Array, scores: Array) -> None:
             scores += reduce
 
 
+def beams(
+    pool: Stacks, batch: Batch, width: int, fill: Fill, kind: type[NextBeam] = NextBeam
+) -> Iterator[tuple[Array, NextBeam]]:
+    """For each position, yield the sentences that reach it and their beam once it has read on."""
+    spelling = np.pad(batch.spelling(), ((0, 0), (0, 1), (0, 0)))
+    rows = np.arange(len(batch))
+    spelling[rows, batch.lengths, 0] = END
+    stacks, scores = pool.start(len(batch))[:, None], np.zeros((len(batch), 1))
+    for position in range(spelling.shape[1]):
+        pieces, ending = spelling[rows, position], batch.lengths[rows] == position
+        found = kind(pool, pieces[:, 0], ending, width)
+        fill(found, stacks, scores)
+        found.trim()
+        stacks, scores = found.stacks, found.scores
+        held = np.isfinite(scores)
+        stacks[held], log_p_rest = pool.spell(stacks[held], pieces[np.nonzero(held)[0]])
+        scores[held] += log_p_rest
+        stacks[~held] = 0
+        if (closing := held & ending[:, None]).any():
+            scores[closing] += pool.log_p_action(stacks[closing])[:, 1]
+        yield rows, found
+        rows, stacks, scores = rows[~ending], pool.keep_only(stacks[~ending]), scores[~ending]
+
+
 def word_log_probabilities(
     pool: Stacks, batch: Batch, beam: int, fill: Fill | None = None
 ) -> Array:
     """[B, N+1]: the differences of the log-probability that the beam holds after each word."""
     fill = fill or (step_by_step if batch.device.type == "cpu" else looking_ahead)
-    framed = batch.framed()
-    prefix = np.zeros(framed.shape)
-    rows = np.arange(len(batch))
-    stacks, scores = pool.start(len(batch))[:, None], np.zeros((len(batch), 1))
-    for position in range(1, framed.shape[1]):
-        words, ending = framed[rows, position], batch.lengths[rows] < position
-        found = NextBeam(pool, words, ending, beam)
-        fill(found, stacks, scores)
-        found.trim()
-        stacks, scores = found.stacks, found.scores
-        held = np.isfinite(scores)
-        stacks[held] = pool.shift(stacks[held], words[np.nonzero(held)[0]])
-        stacks[~held] = 0
-        if (closing := held & ending[:, None]).any():
-            scores[closing] += pool.log_p_action(stacks[closing])[:, 1]
-        prefix[rows, position] = np.logaddexp.reduce(scores, axis=1)
-        rows, stacks, scores = rows[~ending], pool.keep_only(stacks[~ending]), scores[~ending]
+    prefix = np.zeros((len(batch), batch.ids.shape[1] + 2))
+    for position, (rows, found) in enumerate(beams(pool, batch, beam, fill), 1):
+        prefix[rows, position] = np.logaddexp.reduce(found.scores, axis=1)
     return np.diff(prefix, axis=1) * batch.within(1)

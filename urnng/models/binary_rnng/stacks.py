@@ -11,7 +11,7 @@ from urnng.compute.products import project
 from urnng.compute.recurrence import one_level
 from urnng.models.binary_rnng.generator import Generator
 from urnng.models.stack_lstm import StackPool
-from urnng.text.vocabulary import START
+from urnng.text.vocabulary import PAD, START
 
 COMMON_WORDS, SAMPLED_WORDS = 256, 256
 
@@ -31,6 +31,20 @@ class Stacks(StackPool):
 
     def shift(self, stacks: Array, words: Array) -> Array:
         return self.push_ids(stacks, self.generator.embedding, words, self.depth[stacks] + 1)
+
+    def extend(self, stacks: Array, pieces: Array) -> Array:
+        """Join a further piece to the word on top. That is no choice, so it costs nothing."""
+        return self.reduce(self.shift(stacks, pieces))
+
+    def spell(self, stacks: Array, pieces: Array) -> tuple[Array, Array]:
+        """SHIFT words of pieces [M, W]. Also return log p [M] of the pieces after the first."""
+        stacks, log_p = self.shift(stacks, pieces[:, 0]), np.zeros(len(stacks))
+        for column in pieces.T[1:]:
+            if not (more := column != PAD).any():
+                break
+            log_p[more] += self.log_p_word(stacks[more], column[more])
+            stacks[more] = self.extend(stacks[more], column[more])
+        return stacks, log_p
 
     def reduce(self, stacks: Array) -> Array:
         """Stacks that differ only further down compose their top two constituents once."""

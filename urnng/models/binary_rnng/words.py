@@ -1,7 +1,9 @@
 """How words go into the generator, and come out of it."""
 
+import numpy as np
 from torch import Tensor, nn
 
+from urnng.batches import Batch
 from urnng.compute.products import matmul
 from urnng.compute.softmax import log_softmax_at, look_up
 
@@ -15,6 +17,18 @@ class Words(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         """Map ids [...] to vectors [..., H]."""
         return look_up(self.weight, input)
+
+    def averaged(self, batch: Batch, start: int, end: int) -> Tensor:
+        """Return [B, N+2, H]: the two boundary symbols, and each word as the mean of its pieces."""
+        spelt, within = batch.spelt_out(), batch.within(2)
+        widths = np.where(within, np.pad(batch.widths(), ((0, 0), (1, 1))).clip(min=1), 0).ravel()
+        owners = np.repeat(np.arange(len(widths)), widths)
+        ids, rows, shares = batch.upload(
+            spelt.framed(start, end)[spelt.within(2)], owners, 1 / widths[owners, None]
+        )
+        vectors = self(ids) * shares.to(self.weight.dtype)
+        total = vectors.new_zeros(len(widths), self.embedding_dim).index_add(0, rows, vectors)
+        return total.view(*within.shape, -1)
 
     def log_p(self, hidden: Tensor, bias: Tensor, words: Tensor) -> Tensor:
         """Map states [M, H] and their next words [M] to log-probabilities [M]."""

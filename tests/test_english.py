@@ -1,0 +1,70 @@
+"""`data=english`, and the pipeline that votes on a sample."""
+
+import pytest
+from running import fit, read_json
+
+import urnng
+from datamodules.corpora import LAYOUTS
+
+BOOK = """The Owl’s Day
+A. Writer
+
+CHAPTER I. The Wood.
+
+‘I don’t sing,’ said the owl, who had been asked for a song by
+Fox and by Hen. It was _very_ late.
+
+*    *    *
+"""
+GUIDE = """    Where to Go
+    The North
+    The road to the north of the island passes through the village of
+    Sant Joan. It is slow.
+    •The South
+    •Nobody goes to the south of the island in winter, when it rains.
+
+1998 12 14.5 17 .
+"""
+SAID = [
+    "' I do n't sing , ' said the owl , who had been asked for a song by Fox and by Hen .",
+    "It was very late .",
+]
+
+
+@pytest.fixture
+def root(write, tmp_path):
+    write("english/chilit/alice.txt", BOOK)
+    write("english/oanc/guides/a.txt", GUIDE)
+    return tmp_path / "english"
+
+
+def test_titles_headings_and_tables_are_left_out_and_alice_is_held_out(root):
+    splits = LAYOUTS["english"](str(root)).splits
+    assert splits["test"].files[0].read_text().splitlines() == SAID
+    assert splits["train"].files[0].read_text().splitlines() == [
+        "The road to the north of the island passes through the village of Sant Joan .",
+        "It is slow .",
+        "Nobody goes to the south of the island in winter , when it rains .",
+    ]
+    assert "1 pieces of tables" in splits["train"].note
+
+
+def test_a_small_parser_spreads_the_vote_over_the_whole_text(root, write, tmp_path, cli):
+    text = cli("convert", LAYOUTS["sample"](60).splits["train"].files[0], "--to", "text")
+    write("english/oanc/b.txt", text.replace("\n", "\n\n"))
+    tiny = [
+        "induce.grammar.model.width=8",
+        "induce.grammar.model.nonterminals=3",
+        "induce.grammars=1",
+    ]
+    tiny += [f"induce.{stage}.trainer.max_epochs=1" for stage in ("grammar", "parser", "rnng")]
+    tiny += ["induce.parser.model.width=8", "trainer.limit_train_batches=1", "data.subwords=300"]
+    run = tmp_path / "run"
+    metrics = fit(run, "experiment=english", f"data.root={root}", "induce.vote_on=20", *tiny)
+    voted, parsed = (
+        (run / "stages" / s / "trees.mrg").read_text().splitlines() for s in ("vote", "parse")
+    )
+    assert (len(voted), len(parsed)) == (20, metrics["training"]["data"]["train"]["sentences"])
+    assert read_json(run / "stages/rnng/settings.json")["data"]["trees"] == "../parse/trees.mrg"
+    assert urnng.load(run).parse("Zebras don't sing.").words == ("Zebras", "do", "n't", "sing", ".")
+    assert metrics["test"]["unknown_rate"] == 0

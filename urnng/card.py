@@ -1,0 +1,69 @@
+"""A model's card: the README.md in its folder, which says what it is and what to expect of it."""
+
+from pathlib import Path
+
+from urnng.models.network import Network
+from urnng.text.sentence import MAX_WORDS
+from urnng.text.subwords import MAX_CHARACTERS
+from urnng.text.vocabulary import Vocabulary
+
+CARD = "README.md"
+_MARK = "<!-- urnng model card, for the weights with SHA-256 "
+UNRECORDED = (
+    "## Data, recipe and figures\n\nNone are recorded for these weights. "
+    "`urnng evaluate MODEL FILE` measures them on your text.\n"
+)
+
+
+def _text_handling(vocabulary: Vocabulary) -> list[str]:
+    options = vocabulary.options
+    return [
+        f"It reads raw text, which spaCy's rules for `{options.language}` tokenise."
+        if options.prose
+        else "It reads tokenised text, with spaces around punctuation.",
+        *["It ignores case."] * options.lowercase,
+        *["It reads every number alike."] * options.fold_numbers,
+        *["It never sees punctuation, which therefore has no surprisal."]
+        * (not options.keep_punctuation),
+    ]
+
+
+def write_card(network: Network, vocabulary: Vocabulary, record: str, checksum: str) -> str:
+    """Return the card's Markdown. `record` is the sections on its data, recipe and figures."""
+    weights, count = sum(weight.numel() for weight in network.parameters()), len(vocabulary.words)
+    if vocabulary.options.subwords:
+        words = f"It spells any word of up to {MAX_CHARACTERS} characters in its {count:,} pieces."
+    else:
+        words = (
+            f"It knows {count:,} words. Any other is scored as an unknown word, which is far more "
+            "probable than the word itself, so check the `unknown` column."
+        )
+    limits = [
+        words,
+        *_text_handling(vocabulary),
+        f"A sentence may have up to {MAX_WORDS:,} words.",
+        "Its figures hold for text like its own, and it repeats that text's biases.",
+    ]
+    if encoder := network.config.get("q_encoder"):
+        limits.append(f"Parsing needs the pretrained encoder {Path(encoder).name}.")
+    return "\n".join(
+        [
+            f"# A {network.family} model\n",
+            f'It has {weights:,} weights. Open it with `urnng.load("FOLDER")`, or give its '
+            "folder to any `urnng` command.\n",
+            record,
+            "## Limits\n",
+            *(f"- {limit}" for limit in limits),
+            f"\n{_MARK}{checksum} -->\n",
+        ]
+    )
+
+
+def is_ours(card: str) -> bool:
+    """Whether urnng wrote this text, and so may replace it."""
+    return _MARK in card
+
+
+def describes(card: str, checksum: str) -> bool:
+    """Whether this card is about these very weights. After more training its figures are stale."""
+    return f"{_MARK}{checksum}" in card

@@ -1,0 +1,44 @@
+"""`urnng score --column`: the user's own table, with our scores beside its columns."""
+
+from argparse import Namespace
+from typing import Any
+
+from urnng.cli.rows import write_rows
+from urnng.cli.warnings import warn_of_unknown_words
+from urnng.errors import InputError
+from urnng.model import Model
+from urnng.stimuli import score_stimuli, unclashed
+from urnng.text.lines import decoded, name_of, numbered_lines
+from urnng.text.tables import read_table
+
+_RAW = {"auto": None, "prose": True, "text": False}
+
+
+def score_table(model: Model, arguments: Namespace, options: dict[str, Any]) -> None:
+    if arguments.format not in _RAW:
+        raise InputError(f"A table's cells are scored as text or prose, not {arguments.format}.")
+    name, encoding = name_of(arguments.file), arguments.encoding
+    lines = decoded(numbered_lines(arguments.file, encoding), name, encoding)
+    table = read_table(lines, name, arguments.column)
+    rows, groups = list(table.rows), None
+    if arguments.group_by:
+        keys = [table.index_of(key) for key in arguments.group_by.split(",")]
+        groups = [tuple(cells[key].strip() for key in keys) for _, cells in rows]
+        for (line, _), group in zip(rows, groups, strict=True):
+            if not all(group):
+                raise InputError(
+                    f"{name}:{line}: a cell of {arguments.group_by} is empty, so it is unclear "
+                    "which sentence this region belongs to. Fill it in on every row."
+                )
+    scored = score_stimuli(
+        model,
+        [cells[table.column] for _, cells in rows],
+        groups,
+        [(name, line) for line, _ in rows],
+        per_word=arguments.per_word,
+        raw=_RAW[arguments.format],
+        **options,
+    )
+    header = [*table.header, *unclashed(scored.columns, table.header)]
+    write_rows(header, ([*rows[row][1], *values] for row, values in scored.rows), arguments)
+    warn_of_unknown_words(scored.unknown_rate, name)

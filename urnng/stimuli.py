@@ -1,0 +1,182 @@
+"""Scores an experimenter's table: by row, by word as it was spaced, or by region."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from urnng.errors import InputError
+from urnng.results import Score
+from urnng.text.prose import tokenise_spaced
+from urnng.text.sentence import Sentence, split_words
+from urnng.text.vocabulary import Vocabulary, is_punctuation
+
+if TYPE_CHECKING:
+    from urnng.model import Model
+
+Tokens = tuple[str, ...]
+Figures = dict[str, Any]
+CLASH_PREFIX = "urnng_"
+# These describe the state after a token, so a longer stretch has its last token's. The rest add up.
+_STATES = ("entropy_bits", "stack_depth", "partial_tree")
+
+
+PREDICTORS = ("distance", "entropy_bits", "entropy_change_bits", "stack_depth", "nodes_closed")
+
+
+class Scored(NamedTuple):
+    columns: list[str]
+    rows: list[tuple[int, list[Any]]]  # the number of the table's row, and our figures for it
+    unknown_rate: float
+
+
+class Stimulus(NamedTuple):
+    """One sentence, and the rows that it is made of."""
+
+    words: list[tuple[int, str, Tokens]]  # each one's row, its spelling as typed, and its tokens
+    rows: list[int]
+
+    @property
+    def tokens(self) -> Tokens:
+        return tuple(token for *_, tokens in self.words for token in tokens)
+
+
+def split_stimulus(text: str, vocabulary: Vocabulary, raw: bool | None) -> list[tuple[str, Tokens]]:
+    """Return each word as it was spaced, with the model's tokens for it.
+
+    `raw` says whether the text needs tokenising. If None, it does for a model that was trained on
+    raw text; for any other, only words that it does not know are parted from their punctuation.
+    """
+    if raw is False:
+        return [(word, (word,)) for word in split_words(text)]
+    always = raw or vocabulary.options.prose
+
+    def stays_whole(word: str) -> bool:
+        marked = is_punctuation(word[0]) or is_punctuation(word[-1]) or {*"'’"} & {*word}
+        return not always and (vocabulary.knows(word) or not marked)
+
+    spaced = tokenise_spaced(text, vocabulary.knows, vocabulary.options.language)
+    return [(word, (word,) if stays_whole(word) else tokens) for word, tokens in spaced]
+
+
+def stimuli_of(
+    texts: Sequence[str],
+    groups: Sequence[Hashable] | None,
+    split: Callable[[str], list[tuple[str, Tokens]]],
+) -> list[Stimulus]:
+    """Join the rows of each group, in the table's order. With no groups, a row is a sentence."""
+    members: dict[Hashable, list[int]] = defaultdict(list)
+    for row, key in enumerate(range(len(texts)) if groups is None else groups):
+        members[key].append(row)
+    stimuli = []
+    for rows in members.values():
+        words = [(row, *word) for row in rows for word in split(texts[row])]
+        stimuli.append(Stimulus(words, rows))
+    return stimuli
+
+
+def _combined(tokens: Sequence[Figures], columns: Sequence[str]) -> Figures:
+    """Return the figures of a stretch of tokens. Those that the model does not see add nothing."""
+    seen = [token for token in tokens if not math.isnan(token["surprisal_bits"])]
+    if not seen:
+        return dict.fromkeys(columns)
+    combined = {
+        c: seen[-1][c] if c in _STATES else sum(token[c] for token in seen) for c in columns
+    }
+    return combined | {"unknown": bool(combined["unknown"])}
+
+
+def by_word(
+    stimulus: Stimulus, tokens: Sequence[Figures], columns: Sequence[str]
+) -> Iterator[tuple[int, Figures]]:
+    """Yield a row's number and figures for each word, and once for a row that has no word."""
+    start = 0
+    for position, (row, word, parts) in enumerate(stimulus.words, 1):
+        own, start = tokens[start : start + len(parts)], start + len(parts)
+        yield row, {"position": position, "word": word} | _combined(own, columns)
+    for row in sorted({*stimulus.rows} - {row for row, *_ in stimulus.words}):
+        yield row, dict.fromkeys(["position", "word", *columns])
+
+
+def by_region(
+    stimulus: Stimulus, tokens: Sequence[Figures], columns: Sequence[str]
+) -> Iterator[tuple[int, Figures]]:
+    """Yield each row's number and figures, with the whole sentence to check the joining by."""
+    owners = [row for row, _, parts in stimulus.words for _ in parts]
+    sentence = " ".join(word for _, word, _ in stimulus.words)
+    for row in stimulus.rows:
+        own = [token for token, owner in zip(tokens, owners, strict=False) if owner == row]
+        yield row, _combined(own, columns) | {"sentence": sentence}
+
+
+def score_stimuli(
+    model: "Model",
+    texts: Sequence[str],
+    groups: Sequence[Hashable] | None,
+    places: Sequence[tuple[str, int]],
+    *,
+    per_word: bool = False,
+    predictors: bool = False,
+    partial_trees: bool = False,
+    raw: bool | None = None,
+    beam: int = 100,
+    prune: bool = False,
+    **sampling: Any,
+) -> Scored:
+    """Score a table's texts, in its order. `places` are each row's file and line, for messages."""
+    stimuli = stimuli_of(texts, groups, lambda text: split_stimulus(text, model.vocabulary, raw))
+    sentences = [stimulus.tokens for stimulus in stimuli]
+    for stimulus, tokens in zip(stimuli, sentences, strict=True):
+        model.check_length(Sentence(tokens, None, *places[stimulus.rows[0]]))
+    ids = [i for tokens in sentences for i in model.vocabulary.encode(tokens)[0]]
+    unknown_rate = sum(map(model.vocabulary.is_unknown, ids)) / max(1, len(ids))
+    extra = [*PREDICTORS * predictors, *["partial_tree"] * partial_trees]
+    if groups is None and not per_word:
+        if extra:
+            raise InputError("Predictors are for words or regions. Ask for one or the other.")
+        scores = model.score(sentences, **sampling)
+        return Scored(list(Score._fields), list(enumerate(map(list, scores))), unknown_rate)
+    if extra:
+        tables = model.predictors(sentences, beam=beam)
+    else:
+        tables = model.surprisal(sentences, beam=beam, prune=prune)
+    columns, deal = ["surprisal_bits", "unknown", *extra], by_word if per_word else by_region
+    rows = [
+        (row, list(figures.values()))
+        for stimulus, table in zip(stimuli, tables, strict=True)
+        for row, figures in deal(stimulus, [token._asdict() for token in table], columns)
+    ]
+    names = ["position", "word", *columns] if per_word else [*columns, "sentence"]
+    return Scored(names, sorted(rows, key=lambda row: row[0]), unknown_rate)
+
+
+def score_frame(
+    model: "Model", table: Any, column: str, group_by: str | Sequence[str] | None, **options: Any
+) -> Any:
+    """`score_stimuli` on a pandas DataFrame, which keeps its own columns, types and index."""
+    keys = group_by.split(",") if isinstance(group_by, str) else list(group_by or ())
+    for name in (column, *keys):
+        if list(table.columns).count(name) != 1:
+            raise InputError(f"The table needs one column named {name}; it has {[*table.columns]}.")
+    if table[keys].isna().any(axis=None):
+        raise InputError(f"A cell of {', '.join(keys)} is empty, so its region has no sentence.")
+    cells = zip(table[column], table[column].isna(), strict=True)
+    texts = ["" if missing else str(cell) for cell, missing in cells]
+    groups = list(table[keys].itertuples(index=False, name=None)) if keys else None
+    places = [("row", number) for number in range(1, len(texts) + 1)]
+    scored = score_stimuli(model, texts, groups, places, **options)
+    ours = {
+        name: [values[index] for _, values in scored.rows]
+        for index, name in enumerate(unclashed(scored.columns, list(table.columns)))
+    }
+    return table.iloc[[row for row, _ in scored.rows]].assign(**ours)
+
+
+def unclashed(ours: Sequence[str], theirs: Sequence[Any]) -> list[str]:
+    """Return our column names, with a prefix on any that the table has already."""
+    names = []
+    for name in ours:
+        while name in theirs:
+            name = CLASH_PREFIX + name
+        names.append(name)
+    return names
