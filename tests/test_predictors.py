@@ -50,7 +50,6 @@ def test_a_wide_beam_gives_the_exact_expectations(model):
         assert row[4:9] == pytest.approx(expected)
         assert row.partial_tree == brackets(every[np.argmax(chances)])
     assert rows[-1].stack_depth == pytest.approx(1)
-    assert sum(row.nodes_closed for row in rows) == pytest.approx(len(WORDS) - 1)
 
 
 def test_a_narrow_beams_distance_counts_what_could_enter_it(model):

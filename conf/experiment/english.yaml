@@ -7,11 +7,11 @@ defaults:
   - override /data: english
 
 size:
-  width: 256
-  dropout: 0.1
+  width: 192
+  dropout: 0.05
 
 data:
-  subwords: 6000
+  subwords: 4000
   max_length: 60
   batch_size: 32
 
@@ -37,30 +37,32 @@ induce:
   parser:
     model:
       width: 128
+      dropout: 0.2
     data:
       subwords: null
       lowercase: true
       fold_numbers: true
       unknown: berkeley
       vocabulary_size: 5000
-      batch_size: 64
+    optim:
+      lr: 1.0e-2
+      weight_decay_epochs: 3.0
     trainer:
-      max_epochs: 4
+      max_epochs: 3
+      limit_train_batches: null
     evaluation:
       samples: 2
   rnng:
     data:
-      batch_size: 128
-      bucketed: false
+      batch_size: 64
     optim:
       name: adamw
-      lr: 1.4e-2
+      lr: 6.0e-3
+      clip: 20.0
       action_lr: null
       q_lr: 3.0e-3
       betas: [0.9, 0.99]
-      reference_batch: 64
-      reference_width: 128
-      weight_decay_epochs: 3.5
+      weight_decay_epochs: 1.0
     scheduler:
       _target_: lightning_modules.WarmThenLinear
       interval: step

@@ -19,9 +19,12 @@ FAMILIES: dict[str, type["Network"]] = {}
 
 class TrainingText(Protocol):
     vocabulary: Vocabulary
-    tokens: Array  # the ids of all the sentences, end to end
     lengths: Array
     labels: list[str]  # of the given trees; none in an unsupervised run
+
+    @property
+    def tokens(self) -> Array:
+        """The ids of all the sentences, end to end."""
 
     def deepest_nesting(self) -> int:
         """The most phrases of a given tree that hold one word."""

@@ -58,7 +58,7 @@ class SubwordVocabulary(Vocabulary):
                 yield [f"{form} "] * round(counts[form] * scale)
 
         trainer = trainers.BpeTrainer(
-            vocab_size=options.subwords,
+            vocab_size=options.subwords or 0,
             min_frequency=2,
             initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
             show_progress=False,
