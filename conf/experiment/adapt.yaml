@@ -1,0 +1,17 @@
+# @package _global_
+# Adapts a trained binary RNNG to a small text by the ELBO. Add init_from=MODEL data.train=FILE.
+defaults:
+  - override /model: rnng_urnng
+  - override /data: files
+
+size:
+  dropout: 0.1
+
+objective:
+  samples: 4
+
+trainer:
+  max_epochs: 3
+
+evaluation:
+  samples: 20
