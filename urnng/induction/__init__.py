@@ -1,1 +1,1 @@
-"""Trees from plain text: cues that score spans, and their vote."""
+"""Induces trees from plain text. Cues give each span a score, and a weighted vote picks a tree."""

@@ -1,4 +1,4 @@
-"""What the cues count in the training text. No tree enters any of it."""
+"""The statistics of the training text that the cues use. They come from words, never from trees."""
 
 import math
 from collections import Counter
@@ -11,13 +11,14 @@ import numpy as np
 from urnng.compute.jit import Array
 from urnng.induction.view import View
 
-_ENDING = 2  # letters by which a rare word is judged
+_ENDING = 2  # a rare word's rate is estimated from words that share this many last letters
 
 
 class Lift:
-    """How much likelier than usual an event is, given a word, as a natural logarithm.
+    """Measures how much a word raises the chance of an event, such as the end of a sentence.
 
-    A word's rate is smoothed towards that of its last letters, and theirs towards the overall rate.
+    It is built from pairs of a word and whether the event happened there. A word's rate is smoothed
+    towards that of all words with the same last two letters, and theirs towards the overall rate.
     """
 
     def __init__(self, observations: Iterable[tuple[str, bool]]) -> None:
@@ -32,6 +33,7 @@ class Lift:
         self._rate = (hits + 1) / (total + 2)
 
     def __call__(self, words: Sequence[str]) -> Array:
+        """Return ln(P(event | word) / P(event)) for each word. Below 0 is rarer than usual."""
         return np.array([self._of(word) for word in words])
 
     def _of(self, word: str) -> float:
@@ -42,13 +44,24 @@ class Lift:
 
 
 class Edges(NamedTuple):
-    """How much each word likes to stand just before some kind of gap, and just after it."""
+    """How strongly each word is tied to one kind of gap: a sentence's edge, or a pause.
+
+    - `closes`: the `Lift` for standing just before such a gap.
+    - `opens`: the `Lift` for standing just after one.
+    """
 
     closes: Lift
     opens: Lift
 
 
 class Counts:
+    """The word statistics of a training text, from which the cues are built.
+
+    - `sentences`: the `Edges` for the start and the end of a sentence.
+    - `pauses`: the `Edges` for pauses, such as commas, inside a sentence.
+    - `share_with_pauses`: the share of sentences that have a pause inside them.
+    """
+
     def __init__(self, views: Sequence[View]) -> None:
         self._words = Counter(word for view in views for word in view.words)
         self._pairs = Counter(pair for view in views for pair in pairwise(view.words))
@@ -65,11 +78,11 @@ class Counts:
         self.share_with_pauses = sum(any(gaps) for _, gaps in inner) / max(1, len(views))
 
     def commonness(self, words: Sequence[str]) -> Array:
-        """[N]: the logarithm of each word's count per thousand words, or 0 if that is below 1."""
+        """Return the log of each word's smoothed count per thousand words [N], floored at 0."""
         return np.log([1000 * (self._words[word] + 1) / self._total for word in words]).clip(0)
 
     def association(self, words: Sequence[str]) -> Array:
-        """[N-1]: the smoothed pointwise mutual information of each word with the next."""
+        """Return the smoothed pointwise mutual information [N-1] of each word with the next."""
         return np.log(
             [
                 (self._pairs[a, b] + 0.5) / (self._words[a] * self._words[b] / self._total + 0.5)

@@ -1,4 +1,4 @@
-"""Reads from plain text whether a language's phrases start with their heads, or end with them."""
+"""Guesses from plain text whether a language's phrases start with their heads, or end with them."""
 
 import math
 from collections import Counter
@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from urnng.induction.view import Direction, View
 
-_ENDING = 3  # letters, so that an inflection counts as a function word does
-_MARGIN = 1.0  # bits; a narrow register's sentences can end alike in any language
+_ENDING = 3  # last letters compared, so that an inflection is treated like a function word
+_MARGIN = 1.0  # bits; in a narrow genre, sentences can end alike whatever the language
 
 
 def _entropy(counts: Counter[str]) -> float:
@@ -16,10 +16,12 @@ def _entropy(counts: Counter[str]) -> float:
 
 
 def read_direction(sentences: Iterable[Sequence[str]]) -> tuple[Direction, float, float]:
-    """The direction, and the entropies in bits of how first words and last words end.
+    """Return the text's direction, and the two entropies from which it was decided.
 
-    A sentence's outermost head is usually a function word or an inflection, of which a language
-    has few. So a text is head-final if its sentences end far more predictably than they begin.
+    These are the entropies, in bits, of the last three letters of the sentences' first words and of
+    their last words. A sentence's outermost head is usually a function word or an inflection, of
+    which a language has few. So a text is taken as head-final if its sentences end far more
+    predictably than they begin.
     """
     views = (View(words, "head_initial", punctuation=False) for words in sentences)
     edges = [(view.words[0], view.words[-1]) for view in views if len(view) > 2]

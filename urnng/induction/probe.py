@@ -18,13 +18,15 @@ from urnng.text.vocabulary import is_punctuation
 from urnng.trees.subsets import restrict
 from urnng.trees.tree import Tree
 
-WordVectors = Callable[[Sequence[View]], list[Array]]  # [N, D] for each, in the view's order
+WordVectors = Callable[[Sequence[View]], list[Array]]  # [N, D] for each view, in its order
 PROBES, HIDDEN, DROPOUT = 3, 128, 0.5
 BATCH, EPOCHS, MIN_STEPS, MAX_STEPS, RATE = 8, 30, 300, 3000, 2e-3
-_CUE_SCALE = 0.1  # the vote's weights suit a choice of tree, and are too sure for probabilities
+_CUE_SCALE = 0.1  # unscaled, the vote's weights pick good trees but give overconfident marginals
 
 
 def encoder_vectors(encoder: Encoder, device: str = "cpu") -> WordVectors:
+    """Return a function that gives each word of some views its vector from a pretrained encoder."""
+
     def vectors(views: Sequence[View]) -> list[Array]:
         features = encoder.features([view.shown for view in views], device)
         return [
@@ -36,7 +38,11 @@ def encoder_vectors(encoder: Encoder, device: str = "cpu") -> WordVectors:
 
 
 def induced_vectors(counts: Counts, grammars: Sequence[Model]) -> WordVectors:
-    """For want of an encoder: a word's counts, and which preterminals of each grammar emit it."""
+    """Return a function that gives each word of some views a vector, without an encoder.
+
+    The vector has the word's statistics from `counts` and, for each PCFG among `grammars`, how
+    likely each preterminal is to emit the word, relative to the other preterminals.
+    """
     tables = [
         (model.vocabulary, host(model.network.emissions().softmax(0).t().cpu()))
         for model in grammars
@@ -53,16 +59,12 @@ def induced_vectors(counts: Counts, grammars: Sequence[Model]) -> WordVectors:
 
 
 def crossing(view: View, tree: Tree) -> Array:
-    """[N+1, N+1]: whether each span crosses one of the tree's brackets."""
-    start, end = np.ogrid[: len(view) + 1, : len(view) + 1]
-    crosses = np.zeros((len(view) + 1,) * 2, bool)
-    for i, j, _ in restrict(tree.phrases, view.kept):
-        crosses |= (start < i) & (i < end) & (end < j) | (i < start) & (start < j) & (j < end)
-    return view.facing(crosses)
+    """Return whether each span [N+1, N+1] of the view crosses one of the tree's brackets."""
+    return view.crossing((i, j) for i, j, _ in restrict(tree.phrases, view.kept))
 
 
 class _Probe(nn.Module):
-    """Scores a span from the two words around each of its ends, and weighs the cues afresh."""
+    """Scores a span from the words on both sides of its two ends, plus a learnt mix of the cues."""
 
     def __init__(self, inputs: int, weights: Array) -> None:
         super().__init__()
@@ -79,7 +81,12 @@ class _Probe(nn.Module):
 
 
 class TaughtVote(Vote):
-    """A few small networks, each trained to give its probability to trees that cross no bracket."""
+    """A vote that has been corrected by a few gold trees.
+
+    The constructor trains a few small networks, the probes, which score spans from the cues of
+    `vote` and the words' `vectors`. Each learns to put its probability on the binary trees that
+    cross no gold bracket, so a gold tree may be partial.
+    """
 
     def __init__(
         self, vote: Vote, vectors: WordVectors, gold: Sequence[tuple[View, Tree]], seed: int
@@ -97,7 +104,7 @@ class TaughtVote(Vote):
             self._probes = [self._trained(examples) for _ in range(PROBES)]
 
     def scores(self, views: Sequence[View]) -> list[Array]:
-        """The probes' mean probability of each span."""
+        """Return each sentence's span probabilities [N+1, N+1], averaged over the probes."""
         with torch.no_grad():
             return [
                 host(TreeCRF(torch.cat([p(*inputs) for p in self._probes])).marginals().mean(0))

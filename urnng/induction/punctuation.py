@@ -10,7 +10,11 @@ from urnng.induction.view import View, opens
 
 
 class Stretch(SentenceCue):
-    """A span scores 1 for holding no pause, and 1 more if it then ends at one."""
+    """Rewards a span that lies between pauses, such as commas.
+
+    A span scores 1 if it has no pause inside it, and 2 if it also ends at a pause or at the end of
+    the sentence. Any other span scores 0.
+    """
 
     def chart(self, view: View) -> Array:
         upto = np.cumsum(view.pauses)
@@ -19,18 +23,17 @@ class Stretch(SentenceCue):
 
 
 class Hyphen(SentenceCue):
-    """A phrase does not start just after a hyphen or a slash."""
+    """Gives -1 to a span that starts just after a joining mark, such as a hyphen or a slash."""
 
     def chart(self, view: View) -> Array:
         return -1.0 * view.joins[:, None]
 
 
 class Pairs(SentenceCue):
-    """A phrase does not cross a pair of brackets or of quotation marks."""
+    """Gives -1 to a span that crosses a pair of brackets or of quotation marks."""
 
     def chart(self, view: View) -> Array:
-        start, end = np.ogrid[: len(view) + 1, : len(view) + 1]
-        crossing = np.zeros((len(view) + 1,) * 2, bool)
+        enclosed: list[tuple[int, int]] = []
         opened: list[tuple[str, int]] = []
         for gap, marks in enumerate(view.marks):
             for mark in marks:
@@ -38,7 +41,5 @@ class Pairs(SentenceCue):
                 if opens(mark) or (mark == '"' and all(other != mark for other, _ in opened)):
                     opened.append((mark, gap))
                 elif closes and opened:
-                    first = opened.pop()[1]
-                    crossing |= (start < first) & (first < end) & (end < gap)
-                    crossing |= (first < start) & (start < gap) & (gap < end)
-        return -1.0 * view.facing(crossing)
+                    enclosed.append((opened.pop()[1], gap))
+        return -1.0 * view.crossing(enclosed)

@@ -1,7 +1,7 @@
 """A sentence as the cues see it: its words, with its punctuation moved into the gaps between."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
@@ -11,7 +11,7 @@ import numpy as np
 from urnng.compute.jit import Array
 from urnng.crf.charts import cky
 from urnng.text.vocabulary import SPOKEN_SYMBOLS, TextOptions
-from urnng.trees.binary import right_branching, spans_of
+from urnng.trees.binary import Span, right_branching, spans_of
 from urnng.trees.escapes import plain
 from urnng.trees.tree import Tree
 
@@ -19,18 +19,31 @@ Direction = Literal["head_initial", "head_final"]
 _FORMS = TextOptions(
     lowercase=True, fold_numbers=True, keep_punctuation=False, unescape_braces=True
 )
-_JOINERS = SPOKEN_SYMBOLS | frozenset("-‐‑–/・·")  # they bind their neighbours, and make no pause
+# These marks join the words on either side, and do not count as a pause.
+_JOINERS = SPOKEN_SYMBOLS | frozenset("-‐‑–/・·")
 
 
 def opens(mark: str) -> bool:
+    """Return whether a punctuation mark is an opening one, such as a left bracket or quote."""
     return mark in ("`", "``", "¿", "¡") or unicodedata.category(mark[0]) in ("Ps", "Pi")
 
 
 class View:
-    """A head-final sentence is mirrored, so that each cue is written for one direction alone.
+    """One sentence, prepared for the cues.
 
-    Its N words have N+1 gaps, and a chart's entry (i, j) is the span from gap i to gap j.
-    Without `punctuation`, every gap looks empty.
+    Punctuation is taken out of the words and kept in the gaps between them. N words have N+1 gaps,
+    counting the two edges, and entry (i, j) of a chart is the span from gap i to gap j. `len(view)`
+    is N. If `punctuation` is false, every gap looks empty.
+
+    If `direction` is `"head_final"` the sentence is mirrored, so that each cue needs to be written
+    for head-initial languages only. `words`, `pauses`, `joins` and the cues' charts are in the
+    view's order, which is the mirrored one. `typed`, `kept`, `marks` and `shown` are always in the
+    order of the text.
+
+    - `words`: the N words, lowercased and with numbers folded.
+    - `typed`: all the tokens as they were given, punctuation included.
+    - `kept`: the positions in `typed` of the N words.
+    - `step`: -1 if the view is mirrored, and 1 if not.
     """
 
     def __init__(self, typed: Sequence[str], direction: Direction, punctuation: bool) -> None:
@@ -45,35 +58,49 @@ class View:
 
     @cached_property
     def marks(self) -> list[list[str]]:
-        """The punctuation in each gap, in the order of the text."""
+        """The punctuation marks in each of the N+1 gaps, in the order of the text."""
         gaps = pairwise([-1, *self.kept, len(self.typed)])
         return [[plain(m) for m in self.typed[i + 1 : j]] * self.punctuation for i, j in gaps]
 
     @cached_property
     def pauses(self) -> Array:
-        """[N+1]: whether a gap is an edge of the sentence, or has a mark such as a comma."""
+        """Whether each gap [N+1] is an edge of the sentence, or has a mark such as a comma."""
         pauses = np.array([not _JOINERS.issuperset(marks) for marks in self.marks])
         pauses[[0, -1]] = True
         return pauses[:: self.step]
 
     @cached_property
     def joins(self) -> Array:
-        """[N+1]: whether a gap has only marks such as a hyphen."""
+        """Whether each gap [N+1] is inside the sentence and has only marks such as a hyphen."""
         return np.array([bool(marks) for marks in self.marks])[:: self.step] & ~self.pauses
 
     @property
     def shown(self) -> tuple[str, ...]:
-        """The tokens that a pretrained encoder may read."""
+        """The tokens that a pretrained encoder may read: without marks, unless `punctuation`."""
         return self.typed if self.punctuation else tuple(self.typed[i] for i in self.kept)
 
     def facing(self, chart: Array) -> Array:
-        """Turn a chart from the text's order to this view's, or back."""
+        """Convert a chart [N+1, N+1] from the text's order to this view's, or back again."""
         return chart if self.step == 1 else chart[::-1, ::-1].T
 
-    def best_tree(self, scores: Array) -> Tree:
-        """The tree over all the tokens whose spans have the highest total.
+    def crossing(self, spans: Iterable[Span]) -> Array:
+        """Return whether each span [N+1, N+1] of this view crosses any of `spans`.
 
-        An opening quote or bracket joins the word after it, and any other mark the word before.
+        Two spans cross if they overlap and neither contains the other. `spans` count words, without
+        punctuation, in the order of the text. The result is in the view's order.
+        """
+        start, end = np.ogrid[: len(self) + 1, : len(self) + 1]
+        crosses = np.zeros((len(self) + 1,) * 2, bool)
+        for i, j in spans:
+            crosses |= (start < i) & (i < end) & (end < j) | (i < start) & (start < j) & (j < end)
+        return self.facing(crosses)
+
+    def best_tree(self, scores: Array) -> Tree:
+        """Return the binary tree whose spans have the highest total of `scores` [N+1, N+1].
+
+        The tree is over all the tokens, in the order of the text. An opening quote or bracket joins
+        the word after it, and any other mark joins the word before. A sentence with only
+        punctuation gets a right-branching tree.
         """
         size, length = len(self), len(self.typed)
         if not size:

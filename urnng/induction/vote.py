@@ -1,4 +1,4 @@
-"""The vote: the tree whose spans have the highest weighted sum of the cues' scores."""
+"""Combines the cues: each sentence gets the tree with the highest weighted sum of their scores."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +13,7 @@ from urnng.trees.tree import Tree
 
 
 def counted_cues(counts: Counts) -> dict[str, Cue]:
-    """Every cue that needs no network, by the name of its weight."""
+    """Return every built-in cue that needs no network, keyed by its name in `induce.weights`."""
     return {
         "last_word": cues.LastWord(counts.sentences),
         "first_word": cues.FirstWord(counts.sentences),
@@ -37,14 +37,18 @@ CUE_NAMES = ("grammar", "attention", *counted_cues(Counts([])))
 
 
 class Vote:
-    """The cues that have a weight take part."""
+    """A parser that adds up the cues' span scores, each multiplied by its weight.
+
+    `cues` and `weights` are matched by name. A cue whose weight is missing or 0 is left out, and a
+    weight with no cue is ignored.
+    """
 
     def __init__(self, cues: Mapping[str, Cue], weights: Mapping[str, float]) -> None:
         self.cues = {name: cue for name, cue in cues.items() if weights.get(name)}
         self.weights = np.array([weights[name] for name in self.cues], np.float32)
 
     def evidence(self, views: Sequence[View]) -> list[Array]:
-        """Each sentence's charts [cues, N+1, N+1]. Every sentence must have a word."""
+        """Return each sentence's unweighted charts [cues, N+1, N+1]. Each view must have a word."""
         stacks = [np.empty((len(self.cues), *[len(v) + 1] * 2), np.float32) for v in views]
         for index, cue in enumerate(self.cues.values()):
             for stack, chart in zip(stacks, cue.charts(views), strict=True):
@@ -52,8 +56,10 @@ class Vote:
         return stacks
 
     def scores(self, views: Sequence[View]) -> list[Array]:
+        """Return each sentence's weighted sum of charts [N+1, N+1]. Each view must have a word."""
         return [np.tensordot(self.weights, charts, 1) for charts in self.evidence(views)]
 
     def parse(self, views: Sequence[View]) -> list[Tree]:
+        """Return the best binary tree of each sentence, over all its tokens as they were typed."""
         scores = iter(self.scores([view for view in views if len(view)]))
         return [view.best_tree(next(scores) if len(view) else np.zeros(0)) for view in views]

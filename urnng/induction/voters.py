@@ -11,12 +11,15 @@ from urnng.model import Model
 from urnng.pretrained import Encoder
 from urnng.trees.binary import spans_of
 
-HEADS = 20  # that vote
-_SAMPLE = 500  # sentences on which they are chosen
+HEADS = 20  # how many of the encoder's attention heads vote
+_SAMPLE = 500  # roughly how many training sentences are used to choose those heads
 
 
 class Grammars(Cue):
-    """A span's probability, averaged over some parsers. They never see punctuation."""
+    """Scores a span by its probability under some trained parsers, averaged over them.
+
+    The parsers are given the words without punctuation.
+    """
 
     def __init__(self, models: Sequence[Model]) -> None:
         self.models = models
@@ -28,7 +31,7 @@ class Grammars(Cue):
 
 
 def _ballots(trees: Array) -> Array:
-    """Map trees [heads, N] to [heads, N+1, N+1], with 1 for each span that a tree has."""
+    """Map REDUCE counts [heads, N] to charts [heads, N+1, N+1] with 1 at each tree's spans."""
     ballots = np.zeros((len(trees), *[trees.shape[1] + 1] * 2), np.float32)
     for ballot, tree in zip(ballots, trees.tolist(), strict=True):
         for span in spans_of(tree):
@@ -37,9 +40,11 @@ def _ballots(trees: Array) -> Array:
 
 
 class Attention(Cue):
-    """The share of an encoder's heads whose tree has the span.
+    """Scores a span by the share of a pretrained encoder's attention heads that choose it.
 
-    Only those heads vote that agree best with all the heads, on a sample of the training text.
+    Each head gives a sentence one binary tree, whose phrases are runs of words that attend alike.
+    Only 20 heads vote: those that agree best with all the heads, on a sample of the `training`
+    sentences.
     """
 
     def __init__(self, encoder: Encoder, training: Sequence[View], device: str = "cpu") -> None:
