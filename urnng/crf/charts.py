@@ -1,8 +1,8 @@
-"""The CRF's dynamic programs, in float64.
+"""The dynamic programs behind `TreeCRF`, as compiled loops in float64.
 
 A span's value is stored at both (i, j) and (j, i), so that a loop over split points k reads two
-contiguous rows. A split's probability is kept as an offset from the best split's score, so it
-stays exact however large the scores are.
+contiguous rows. A split's probability is computed from the difference between its score and the
+best split's, so it stays accurate however large the scores are.
 """
 
 import math
@@ -12,13 +12,16 @@ import numpy as np
 
 from urnng.compute.jit import Array, kernel, substream, uniform
 
-INSIDE, PEAK, LOG_TOTAL, ENTROPY = range(4)  # the planes of a sentence's chart
+# A sentence's chart has four planes. For each span they hold: the log of the summed weights of its
+# subtrees; its best split's score; the log of its splits' summed weights, relative to that best
+# one; and the entropy of its subtrees.
+INSIDE, PEAK, LOG_TOTAL, ENTROPY = range(4)
 NEGLIGIBLE = -700.0  # a log-probability whose exponential underflows
 
 
 @kernel
 def _log_split(chart: Array, i: int, k: int, j: int) -> float:
-    """log P(span (i, j) splits at k | it is in the tree)."""
+    """Return log P(span (i, j) splits at k | the span is in the tree)."""
     gap = chart[INSIDE, i, k] + chart[INSIDE, j, k] - chart[PEAK, i, j]
     return gap - chart[LOG_TOTAL, i, j]
 
@@ -34,7 +37,7 @@ def _best_split(values: Array, i: int, j: int) -> int:
 
 @kernel
 def inside(scores: Array, lengths: Array) -> Array:
-    """Map scores [B, N+1, N+1] to charts [B, 4, N+1, N+1]."""
+    """Run the inside algorithm on span scores [B, N+1, N+1]. Return charts [B, 4, N+1, N+1]."""
     charts = np.zeros((len(scores), 4, scores.shape[1], scores.shape[1]))
     for b in range(len(scores)):
         value, entropy = charts[b, INSIDE], charts[b, ENTROPY]
@@ -64,7 +67,7 @@ def inside(scores: Array, lengths: Array) -> Array:
 
 @kernel
 def expectations(charts: Array, lengths: Array, values: Array) -> Array:
-    """For each span, the expected sum of `values` [B, N+1, N+1] over its subtree."""
+    """Return, for each span, the expected sum of `values` [B, N+1, N+1] over its subtree."""
     expected = np.zeros_like(values)
     for b in range(len(charts)):
         chart, below = charts[b], expected[b]
@@ -82,9 +85,10 @@ def expectations(charts: Array, lengths: Array, values: Array) -> Array:
 def outside(
     charts: Array, lengths: Array, expected: Array, of_entropy: bool
 ) -> tuple[Array, Array]:
-    """Return the span marginals, and the gradient of the root's `expected` value in the scores.
+    """Return the span marginals, and the gradient of the root's `expected` value by the scores.
 
-    `expected` comes from `expectations`, or is the entropy plane: there a split also adds its own
+    Both are [B, N+1, N+1]. `expected` is either the result of `expectations`, or the charts'
+    entropy plane. For the latter set `of_entropy`, because each split then also adds its own
     negative log-probability.
     """
     size = charts.shape[2]
@@ -131,7 +135,11 @@ def _draw_split(chart: Array, i: int, j: int, key: Any) -> int:
 
 @kernel
 def sample(charts: Array, lengths: Array, seeds: Array, count: int) -> Array:
-    """Draw REDUCE counts [B, K, N]. A tree depends on its sentence's seed and its own k alone."""
+    """Draw `count` trees for each sentence, and return their REDUCE counts [B, K, N].
+
+    The random numbers for a tree depend only on its sentence's seed and its own index k, so the
+    rest of the batch does not affect it.
+    """
     size = charts.shape[2]
     reduces = np.zeros((len(charts), count, size - 1), np.int32)
     ends = np.empty(size, np.int64)
@@ -153,7 +161,7 @@ def sample(charts: Array, lengths: Array, seeds: Array, count: int) -> Array:
 
 @kernel
 def cky(scores: Array, lengths: Array) -> Array:
-    """The REDUCE counts [B, N] of the best trees. A tie goes to the earliest split."""
+    """Return the REDUCE counts [B, N] of the best trees. A tie goes to the leftmost split."""
     size = scores.shape[1]
     reduces = np.zeros((len(scores), size - 1), np.int32)
     value = np.zeros((size, size))
@@ -176,9 +184,10 @@ def cky(scores: Array, lengths: Array) -> Array:
 
 @kernel
 def replay(charts: Array, lengths: Array, reduces: Array) -> tuple[Array, Array]:
-    """The trees' log-probabilities [B, K], and their spans [B, K, 2N].
+    """Return the given trees' log-probabilities [B, K], and their spans [B, K, 2N].
 
-    A span is its place in the flattened scores. Place 0, which is no span, fills the rest.
+    Each span is given as its index in the flattened scores. The rows are padded with index 0, which
+    belongs to no span.
     """
     size, (sentences, samples, width) = charts.shape[2], reduces.shape
     log_p = np.zeros((sentences, samples))

@@ -1,7 +1,7 @@
-"""A shift-reduce parser's distribution over binary trees: the CRF's locally normalised rival."""
+"""A shift-reduce parser's distribution over binary trees, which q can use in place of the CRF."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,12 +12,12 @@ from urnng.compute.jit import Array, host, kernel, substream, uniform, upload
 from urnng.crf import charts
 from urnng.crf.binary_trees import BinaryTrees
 
-DRAWS = 32  # trees behind the entropy and the marginals, which have no cheap exact form
+DRAWS = 32  # trees sampled to estimate the entropy and marginals, which have no cheap exact form
 
 
 @kernel
 def _walk(chances: Array, lengths: Array, seeds: Array, count: int) -> Array:
-    """Draw REDUCE counts [B, K, N]."""
+    """Draw trees as REDUCE counts [B, K, N], given the chance [B, N+1, N+1] of each REDUCE."""
     size = chances.shape[1]
     reduces, starts = np.zeros((len(chances), count, size - 1), np.int32), np.empty(size, np.int64)
     for b in range(len(chances)):
@@ -37,7 +37,11 @@ def _walk(chances: Array, lengths: Array, seeds: Array, count: int) -> Array:
 
 @kernel
 def _choices(reduces: Array, lengths: Array, size: int) -> tuple[Array, Array]:
-    """Each tree's free choices [B, K, 2N]: the span at stake, and 1 if built, -1 if not, else 0."""
+    """Return the unforced choices that each tree made, as two arrays [B, K, 2N].
+
+    The first has the flat index of the span that a REDUCE would have built. The second has 1 if the
+    tree built it, -1 if it did not, and 0 for padding.
+    """
     sentences, count, width = reduces.shape
     places = np.zeros((sentences, count, 2 * width), np.int64)
     signs, starts = np.zeros_like(places), np.empty(size, np.int64)
@@ -57,9 +61,12 @@ def _choices(reduces: Array, lengths: Array, size: int) -> tuple[Array, Array]:
 
 
 class Transitions:
-    """P(REDUCE) is the sigmoid of the score of the span that it would build.
+    """A distribution over binary trees that chooses each action separately, from left to right.
 
-    After the last word every REDUCE is forced. `seeds` [B] are for the estimated quantities.
+    The probability of a REDUCE is the sigmoid of the score of the span that it would build. After
+    the last word every REDUCE is forced. The methods are those of `TreeCRF`, except
+    `log_partition`. The entropy and the marginals are estimated from trees that are drawn with
+    `seeds` [B].
     """
 
     def __init__(self, scores: Tensor, lengths: Array, seeds: Array) -> None:
@@ -67,33 +74,36 @@ class Transitions:
         self.lengths, self.seeds = lengths, seeds
         self._chances = host(self.scores.detach().double().sigmoid())
 
-    def sample(self, k: int, seeds: Any) -> BinaryTrees:
+    def sample(self, k: int, seeds: Array | Sequence[int]) -> BinaryTrees:
+        """Draw `k` trees for each sentence, from one seed per sentence."""
         keys = np.asarray(seeds, np.uint64)
         return BinaryTrees(_walk(self._chances, self.lengths, keys, k), self.lengths)
 
     def log_prob(self, trees: BinaryTrees) -> Tensor:
+        """Return the log-probability of each tree: [B] or [B, K], as `trees.shape`."""
         choices = _choices(trees.grouped, self.lengths, self.scores.shape[1])
         places, signs = upload(self.scores.device, *choices)
         logits = self.scores.flatten(1).gather(1, places.flatten(1)).view(places.shape)
         return (F.logsigmoid(signs * logits) * signs.abs()).sum(2).view(trees.shape)
 
     def entropy(self) -> Tensor:
-        """An unbiased estimate [B], whose gradient is the score function's."""
+        """Return an unbiased estimate [B] of the entropy, with a score-function gradient."""
         log_q = self.log_prob(self._drawn)
         surprise = -log_q.detach()
         advantage = (surprise - surprise.mean(1, keepdim=True)) * DRAWS / (DRAWS - 1)
         return (surprise + advantage * (log_q + surprise)).mean(1)
 
     def marginals(self) -> Tensor:
-        """An estimate [B, N+1, N+1], with no gradient."""
+        """Estimate each span's probability [B, N+1, N+1]. The result has no gradient."""
         return upload(self.scores.device, self._shares)[0].to(self.scores.dtype)
 
     def argmax(self) -> BinaryTrees:
-        """The greedy trees [B]."""
+        """Return the greedy tree of each sentence, which need not be the most probable one."""
         certain = (self._chances > 0.5).astype(np.float64)
         return BinaryTrees(_walk(certain, self.lengths, self.seeds, 1)[:, 0], self.lengths)
 
     def mbr(self) -> BinaryTrees:
+        """Return the tree of each sentence whose spans have the highest total of `marginals`."""
         return BinaryTrees(charts.cky(self._shares, self.lengths), self.lengths)
 
     @cached_property

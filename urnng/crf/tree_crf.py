@@ -19,16 +19,17 @@ def _doubles(tensor: Tensor) -> Array:
 
 
 def _like(values: Array, scores: Tensor) -> Tensor:
-    """Results are never in less than float32, whatever the scores are in."""
+    """Return `values` on the scores' device: in float64 if the scores are, else in float32."""
     dtype = np.float64 if scores.dtype == torch.float64 else np.float32
     return upload(scores.device, values.astype(dtype))[0]
 
 
 def _observed_less_expected(weights: Tensor, places: Array, marginals: Array) -> Tensor:
-    """Count the trees' spans with `weights` [B, K], and take away what the marginals expect.
+    """Return the gradient of the trees' log-probabilities, each multiplied by its weight [B, K].
 
-    A device counts for itself. Fetching the weights would hold up the host until the whole forward
-    pass had run, when it could be queueing the backward pass.
+    That is the weighted count of each span in the trees, less the count that the marginals predict.
+    On a GPU the counting is done on the device. Fetching the weights would make the CPU wait for
+    the whole forward pass, when it could be queueing the backward pass.
     """
     if weights.is_cpu:
         each = _doubles(weights)
@@ -43,7 +44,7 @@ def _observed_less_expected(weights: Tensor, places: Array, marginals: Array) ->
 
 
 class _Known(torch.autograd.Function):
-    """A function of the scores whose value is already known, and whose gradient can be had."""
+    """Attaches a value computed outside torch to the scores; `pull_back` gives its gradient."""
 
     @staticmethod
     def forward(
@@ -58,19 +59,25 @@ class _Known(torch.autograd.Function):
 
 
 class _KnownOnce(_Known):
-    """The same, where the gradient cannot itself be differentiated."""
+    """Like `_Known`, for a gradient that cannot itself be differentiated."""
 
     backward: Any = staticmethod(once_differentiable(_Known.backward))
 
 
 class TreeCRF:
-    """P(tree) is proportional to the exponential of the summed scores of its spans.
+    """A conditional random field: a distribution over the binary trees of each sentence.
 
-    `scores` is [B, N+1, N+1], and entry (i, j) scores the span words[i:j]; one-word spans count.
-    Entries with i >= j, or past a sentence's length, are ignored. -inf forbids a span.
+    A tree's score is the sum of its spans' scores, and its probability is proportional to the
+    exponential of that score.
 
-    Results are on the scores' device. The charts are filled on the host, after one transfer: they
-    are small and sequential, and the trees are needed there.
+    - `scores` is [B, N+1, N+1] for B sentences of up to N words. Entry (i, j) scores the span
+      `words[i:j]`, and one-word spans count too. Entries with i >= j, or past a sentence's length,
+      are ignored. A score of `-inf` forbids a span.
+    - `lengths` has the number of words in each sentence, from 1 to N. By default all have N.
+
+    The tensors that it returns are differentiable in `scores`, are on the same device, and are in
+    float32 (float64 if `scores` is). The dynamic programs always run on the CPU, after one
+    transfer, because they are small and sequential and the trees are needed there.
     """
 
     def __init__(
@@ -90,13 +97,13 @@ class TreeCRF:
         self._scores = _doubles(scores)
 
     def log_partition(self) -> Tensor:
-        """[B]"""
+        """Return log Z [B], where Z is the sum of exp(score) over all of a sentence's trees."""
         return _Known.apply(
             self.scores, self._root(charts.INSIDE), lambda d: d[:, None, None] * self.marginals()
         )
 
     def entropy(self) -> Tensor:
-        """[B], in nats."""
+        """Return the exact entropy [B] of each sentence's distribution over trees, in nats."""
         return _KnownOnce.apply(
             self.scores,
             self._root(charts.ENTROPY),
@@ -104,7 +111,7 @@ class TreeCRF:
         )
 
     def marginals(self) -> Tensor:
-        """[B, N+1, N+1]: the probability that each span is in the tree."""
+        """Return the probability [B, N+1, N+1] that each span is in its sentence's tree."""
 
         def covariance(d: Tensor) -> Tensor:
             expected = charts.expectations(self._charts, self.lengths, _doubles(d))
@@ -113,7 +120,10 @@ class TreeCRF:
         return _KnownOnce.apply(self.scores, self._outside[0], covariance)
 
     def log_prob(self, trees: BinaryTrees) -> Tensor:
-        """[B] or [B, K], as the trees."""
+        """Return the log-probability of each tree: [B] or [B, K], as `trees.shape`.
+
+        Raise `ValueError` if the trees' sentences have other lengths than this distribution's.
+        """
         reduces = trees.grouped
         if not np.array_equal(trees.lengths, self.lengths):
             raise ValueError("these trees are over sentences of other lengths")
@@ -125,7 +135,11 @@ class TreeCRF:
         )
 
     def sample(self, k: int, seeds: Array | Sequence[int] | None = None) -> BinaryTrees:
-        """Draw trees [B, K], from torch's generator or from one seed per sentence."""
+        """Draw `k` independent trees for each sentence. The result has shape [B, K].
+
+        With `seeds`, one integer per sentence, a sentence's trees do not depend on the rest of the
+        batch. Without them, the seeds come from torch's global random generator.
+        """
         if seeds is None:
             seeds = host(torch.randint(2**62, (len(self.lengths),)))
         keys = np.asarray(seeds, np.uint64)
@@ -134,11 +148,15 @@ class TreeCRF:
         return BinaryTrees(charts.sample(self._charts, self.lengths, keys, k), self.lengths)
 
     def argmax(self) -> BinaryTrees:
-        """The most probable trees [B], by CKY."""
+        """Return the most probable tree of each sentence, found by the CKY algorithm."""
         return BinaryTrees(charts.cky(self._scores, self.lengths), self.lengths)
 
     def mbr(self) -> BinaryTrees:
-        """The trees [B] with the most expected correct spans."""
+        """Return the minimum Bayes risk tree of each sentence.
+
+        It is the tree whose spans have the highest total of `marginals`, and so the one with the
+        most correct spans in expectation.
+        """
         return BinaryTrees(charts.cky(self._outside[0], self.lengths), self.lengths)
 
     @cached_property
@@ -147,7 +165,7 @@ class TreeCRF:
 
     @cached_property
     def _outside(self) -> tuple[Array, Array]:
-        """The marginals and the entropy's gradient, which share a pass."""
+        """The marginals and the entropy's gradient, which one outside pass computes together."""
         entropies = np.ascontiguousarray(self._charts[:, charts.ENTROPY])
         return charts.outside(self._charts, self.lengths, entropies, True)
 

@@ -1,4 +1,4 @@
-"""The model families. Importing one registers it."""
+"""The built-in model families. Importing a family registers it under its name."""
 
 from urnng.models.binary_rnng import BinaryRNNG
 from urnng.models.labelled_rnng import LabelledRNNG

@@ -1,4 +1,12 @@
-"""What a family can do. Commands and metrics are written against these alone."""
+"""The things that a model family can do, such as parse, score or generate.
+
+Each ability is an abstract class. A family subclasses `Network` and the abilities that it has, and
+implements their methods. Commands and metrics use only these classes, so they work with any family.
+An ability's `verb` completes the error "This model cannot ..." for a family that lacks it.
+
+The methods are called with dropout and gradients off. In shapes, B counts sentences, N the words of
+the longest one, K samples and H hidden units. Logarithms are natural.
+"""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -19,7 +27,13 @@ from urnng.trees.tree import Phrase
 
 @dataclass(frozen=True)
 class Sampling:
-    """How to draw trees from a proposal: how many, and by what its scores are divided."""
+    """The settings for any estimate that draws trees, or other latent values, at random.
+
+    - `samples`: how many to draw for each sentence.
+    - `temperature`: the proposal distribution's scores are divided by this, so a value above 1
+      makes the drawn trees more varied.
+    - `seed`: the random seed.
+    """
 
     samples: int = 1000
     temperature: float = 2.0
@@ -31,7 +45,11 @@ class Sampling:
             raise InputError(f"The temperature must be above 0, not {self.temperature}.")
 
     def seeds(self, batch: Batch, purpose: str = "") -> Array:
-        """A seed per sentence from its words, so that no batching or sharding changes a figure."""
+        """Return a seed for each sentence [B], made from its word ids, `seed` and `purpose`.
+
+        A sentence thus gets the same draws however the corpus is batched or divided between
+        devices. Give another `purpose` to get independent draws.
+        """
         salt = f"{self.seed} {purpose} ".encode()
         digests = (
             hashlib.blake2b(salt + ids[:length].astype("<i8").tobytes(), digest_size=8).digest()
@@ -41,12 +59,22 @@ class Sampling:
 
 
 class Parse(NamedTuple):
-    phrases: list[Phrase]  # parents first
-    marginals: Array | None = None  # [N+1, N+1], where the family has them and they were asked for
+    """One sentence's tree, as `Parses.parse` returns it.
+
+    - `phrases`: the tree's phrases, with parents before children.
+    - `marginals`: each span's probability [N+1, N+1], where entry (i, j) is for `words[i:j]`. It is
+      None unless it was asked for and the family can give it.
+    """
+
+    phrases: list[Phrase]
+    marginals: Array | None = None
 
 
 class TaggedParse(Parse):
-    """A parse whose words have tags. `Parse` itself keeps its two fields."""
+    """A `Parse` that also has `tags`, one for each word.
+
+    The tags are an attribute and not a third field, so that every parse unpacks into two values.
+    """
 
     tags: Sequence[str]
 
@@ -57,15 +85,25 @@ class TaggedParse(Parse):
 
 
 class LogProbabilities(NamedTuple):
-    """Natural logarithms [B]."""
+    """The natural log-probability of each sentence, as `Scores.score` returns it.
+
+    - `with_end`: log p of the words and of the sentence ending there, [B].
+    - `without_end`: log p of the words alone, [B]. It is None in a family with no end symbol.
+    - `effective_samples`: the effective sample size of importance sampling, [B]. It is None if the
+      log-probabilities are exact.
+    """
 
     with_end: Array
-    without_end: Array | None  # None in a family with no end symbol
-    effective_samples: Array | None = None  # None where the figures are exact
+    without_end: Array | None
+    effective_samples: Array | None = None
 
     @classmethod
     def from_weights(cls, with_end: Array, without_end: Array | None) -> "LogProbabilities":
-        """Estimate by importance sampling, from log(p / proposal) [B, K]."""
+        """Estimate the log-probabilities by importance sampling.
+
+        Each argument has the log-weights [B, K] of K samples z from a proposal q: that is, log
+        p(sentence, z) - log q(z).
+        """
         total = np.logaddexp.reduce
         log_count = np.log(with_end.shape[1])
         return cls(
@@ -76,98 +114,173 @@ class LogProbabilities(NamedTuple):
 
 
 class Draw(NamedTuple):
+    """One generated sentence.
+
+    - `ids`: its vocabulary ids, without the start and end symbols.
+    - `phrases`: its tree, or None in a family that generates no trees.
+    """
+
     ids: list[int]
     phrases: list[Phrase] | None = None
 
 
 class Step(NamedTuple):
-    """What a beam holds once it has read a word. Logarithms are natural."""
+    """A summary of the analyses that a beam search holds just after it has read a word.
+
+    - `log_prefix`: the natural logarithm of their total probability.
+    - `distance`: how many analyses the search had to try to reach this word.
+    - `entropy`: the entropy of the analyses, in nats.
+    - `stack_depth`: the expected number of constituents on the stack.
+    - `nodes_closed`: the expected number of REDUCEs between the word before and this one.
+    - `reduces`: the number of REDUCEs after each word so far, in the likeliest analysis.
+    """
 
     log_prefix: float
     distance: int
     entropy: float
     stack_depth: float
     nodes_closed: float
-    reduces: list[int]  # after each word so far, in the likeliest analysis
+    reduces: list[int]
 
 
 class Parses(ABC):
+    """The ability to give each sentence a tree.
+
+    A family sets `decoders` to the names of its ways of choosing a tree, with the default first. It
+    sets `labelled` to true if its phrases have labels that can be compared with a treebank's.
+    """
+
     verb: ClassVar[str] = "parse"
-    decoders: ClassVar[tuple[str, ...]]  # the first is the default
+    decoders: ClassVar[tuple[str, ...]]
     labelled: ClassVar[bool] = False
 
     @abstractmethod
     def parse(self, batch: Batch, decoder: str, sampling: Sampling, marginals: bool) -> list[Parse]:
-        """One tree per sentence."""
+        """Return one `Parse` for each sentence, chosen by `decoder`, which is one of `decoders`.
+
+        `sampling` is for decoders that draw trees. If `marginals` is true, a family that has span
+        probabilities includes them.
+        """
 
 
 class Scores(ABC):
+    """The ability to give the probability of a whole sentence, from which perplexity follows."""
+
     verb: ClassVar[str] = "score sentences"
 
     @abstractmethod
     def score(self, batch: Batch, sampling: Sampling) -> LogProbabilities:
-        """The probability of each sentence."""
+        """Return each sentence's log-probability. A family that is exact ignores `sampling`."""
 
 
 class SumsTrees(ABC):
+    """The ability to compute a short sentence's probability exactly, by listing all its trees."""
+
     verb: ClassVar[str] = "sum over every tree"
 
     @abstractmethod
     def sum_trees(self, batch: Batch) -> Array:
-        """[B]: exact log-probabilities with the end. The cost is exponential in the length."""
+        """Return each sentence's exact log-probability [B], including that of its end.
+
+        The cost is exponential in the sentence's length.
+        """
 
 
 class HasLatentTrees(ABC):
+    """The ability to describe q(tree | sentence), which shows whether training has collapsed."""
+
     verb: ClassVar[str] = "describe a posterior over trees"
 
     @abstractmethod
     def diagnose(self, batch: Batch, sampling: Sampling, prior: bool) -> dict[str, Array]:
-        """Per sentence: `kl`, `reconstruction`, `entropy` and, if `prior`, `prior_entropy`."""
+        """Return these figures by name, each an array [B] in nats.
+
+        - `kl`: the KL divergence from q to the generator's action probabilities.
+        - `reconstruction`: the expected log-probability of the words, given trees from q.
+        - `entropy`: the entropy of q.
+        - `prior_entropy`, only if `prior` is true: the entropy of the trees that the generator
+          builds while it is fed the words.
+        """
 
 
 class ScoresWords(ABC):
+    """The ability to give each word's probability from left to right, and so its surprisal."""
+
     verb: ClassVar[str] = "score word by word"
 
     @abstractmethod
     def word_log_probabilities(self, batch: Batch, beam: int) -> Array:
-        """[B, N+1]: each word given those before it, then at `length` the end."""
+        """Return the log-probability [B, N+1] of each word, given the words before it.
+
+        For a sentence of n words, column n has the log-probability that it ends there, and later
+        columns are 0. `beam` is the width of the search, and a family that is exact ignores it.
+        """
 
 
 class Prunes(ABC):
+    """The ability to score word by word with a quicker, slightly less exact search."""
+
     verb: ClassVar[str] = "prune its search"
 
     @abstractmethod
     def pruned_word_log_probabilities(self, batch: Batch, beam: int) -> Array:
-        """Nearly what `ScoresWords` gives, in less time."""
+        """Return nearly the result of `ScoresWords.word_log_probabilities`, in less time."""
 
 
 class Analyses(ABC):
+    """The ability to describe the beam after each word, for predictors of reading difficulty."""
+
     verb: ClassVar[str] = "give a parser's predictors"
 
     @abstractmethod
     def analyse(self, batch: Batch, beam: int) -> list[list[Step]]:
-        """For each sentence, a step for each word and then one for the end."""
+        """Search with a beam of this width, and return a list of steps for each sentence.
+
+        The list has a `Step` for each word, and then one for the end of the sentence.
+        """
 
 
 class HasVectors(ABC):
+    """The ability to give the hidden vectors of words and constituents, for probing.
+
+    The family's `config` must have `width`, the size H of these vectors.
+    """
+
     verb: ClassVar[str] = "give vectors"
 
     @abstractmethod
     def vectors(self, batch: Batch) -> list[tuple[Array, dict[Span, Array]]]:
-        """For each sentence, its state [N, H] after each word, and any constituents' vectors."""
+        """Return a pair for each sentence: its states, and its constituents' vectors.
+
+        The states have a row of size H for each of the sentence's own words, taken just after
+        reading it. The vectors are keyed by span (i, j); a family that composes no constituents
+        gives an empty dictionary.
+        """
 
 
 class ScoresRunningText(ABC):
+    """The ability to score a corpus as one text, carrying the state from sentence to sentence."""
+
     verb: ClassVar[str] = "score running text"
 
     @abstractmethod
     def score_running_text(self, sentences: Iterable[Sequence[int]]) -> float | None:
-        """The log-probability of the sentences as one text; None if it was not trained that way."""
+        """Return the total log-probability of these sentences of ids, read in order as one text.
+
+        Return None if this network was trained on separate sentences.
+        """
 
 
 class Generates(ABC):
+    """The ability to sample new sentences."""
+
     verb: ClassVar[str] = "generate"
 
     @abstractmethod
     def draw(self, count: int, max_length: int, generator: torch.Generator) -> list[Draw | None]:
-        """Try `count` times; None for a try that ran too long or did not end in one tree."""
+        """Try `count` times to sample a sentence, and return the result of each try.
+
+        The result is None if the try ran past `max_length` ids, or did not end as one whole tree in
+        a family that generates trees. Take all random numbers from `generator`, so that a seed
+        gives the same sentences each time.
+        """

@@ -1,4 +1,4 @@
-"""What follows for a family that gives each next word's probability exactly."""
+"""A base class for language models that give each next word's probability exactly."""
 
 from abc import abstractmethod
 from typing import Any
@@ -14,13 +14,29 @@ from urnng.text.vocabulary import END, START
 
 
 class LeftToRight(Scores, ScoresWords, Generates):
+    """Gives a left-to-right language model the abilities to score, score words and generate.
+
+    A family subclasses both `Network` and this class, and implements two methods. `log_p_words` is
+    used for scoring, and for training by the `NextWord` objective. `next_logits` is used for
+    generating. The two must describe the same distribution.
+    """
+
     @abstractmethod
     def log_p_words(self, batch: Batch) -> Tensor:
-        """[B, N+1]: each word, then the end, then zeros."""
+        """Return the log-probability [B, N+1] of each word, given the words before it.
+
+        For a sentence of n words, column n has the log-probability of the end symbol, and later
+        columns must be 0. `batch.framed()` gives the ids between the start and end symbols, and
+        `batch.within(1)` is the mask of the columns that count.
+        """
 
     @abstractmethod
     def next_logits(self, words: Tensor, state: Any) -> tuple[Tensor, Any]:
-        """Read words [B, 1] in a state, None at first. Give the logits [B, V] and the new state."""
+        """Read one more word of each sentence. Return the next word's logits [B, V] and a state.
+
+        `words` is [B, 1]. On the first call it holds the start symbol, and `state` is None. Each
+        later call gets the state that the call before returned, which may be of any type.
+        """
 
     def word_log_probabilities(self, batch: Batch, beam: int) -> Array:
         return host(self.log_p_words(batch)).astype(np.float64)

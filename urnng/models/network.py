@@ -1,4 +1,4 @@
-"""What every model family is."""
+"""`Network`, the base class of every model family, and the registry of families by name."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,31 +18,51 @@ FAMILIES: dict[str, type["Network"]] = {}
 
 
 class TrainingText(Protocol):
+    """What a family may read about the training corpus, to size or to check a network.
+
+    - `vocabulary`: the vocabulary with which the corpus was encoded.
+    - `lengths`: the length of each training sentence.
+    - `labels`: the phrase labels of the training trees; empty in an unsupervised run.
+    """
+
     vocabulary: Vocabulary
     lengths: Array
-    labels: list[str]  # of the given trees; none in an unsupervised run
+    labels: list[str]
 
     @property
     def tokens(self) -> Array:
         """The ids of all the sentences, end to end."""
 
     def deepest_nesting(self) -> int:
-        """The most phrases of a given tree that hold one word."""
+        """Return the greatest number of phrases that contain one word, in any training tree."""
 
 
 class Network(nn.Module):
-    """A family subclasses this, with `family="name"`, and the abilities that it has.
+    """The base class of every model family: a torch module that can be saved and rebuilt.
 
-    Its constructor takes `vocabulary_size`, then annotated plain values, which it hands on here
-    as its `config` to be saved.
+    To add a family, subclass this class and the abilities that the family has (see
+    `urnng.models.abilities`), and give it a name, as in
+    `class Bigram(Network, LeftToRight, family="bigram")`. A saved model records that name.
+
+    The constructor takes `vocabulary_size` first. Its other arguments must be plain values, such as
+    numbers and strings, with type annotations, against which the user's settings are checked. Pass
+    those on by keyword to `super().__init__`. They are kept in `config`, saved with the model, and
+    given to the constructor again when the model is loaded.
+
+    A family may override these class attributes:
+
+    - `retunable`: the arguments that affect no weight's shape, and that a run which starts from
+      saved weights may therefore change.
+    - `temperature`: the default temperature of the distribution from which it samples trees.
+    - `bucketed`: whether a training batch may be made of sentences of similar length.
+    - `takes_subwords`: whether it accepts a subword vocabulary, by reading `Batch.pieces`.
     """
 
     family: ClassVar[str]
-    # Arguments that shape no weight, so that a run from saved weights may set them afresh.
     retunable: ClassVar[tuple[str, ...]] = ("dropout", "init_range")
-    temperature: ClassVar[float] = 2.0  # the default for its proposals
-    bucketed: ClassVar[bool] = True  # whether a training batch may be chosen by length
-    takes_subwords: ClassVar[bool] = False  # whether it reads a batch's `pieces`
+    temperature: ClassVar[float] = 2.0
+    bucketed: ClassVar[bool] = True
+    takes_subwords: ClassVar[bool] = False
 
     def __init_subclass__(cls, family: str) -> None:
         super().__init_subclass__()
@@ -52,16 +72,17 @@ class Network(nn.Module):
     def __init__(self, **config: Any) -> None:
         super().__init__()
         self.config = config
-        self.ends_word: Array | None = None  # [V], in an open vocabulary: whether a piece does
+        self.ends_word: Array | None = None  # with subwords: whether each piece [V] ends a word
 
     def use_vocabulary(self, vocabulary: Vocabulary) -> None:
-        """Note where an open vocabulary's words end."""
+        """Check the vocabulary and, if it has subwords, record which pieces end a word."""
         self.check_vocabulary(vocabulary)
         if isinstance(vocabulary, SubwordVocabulary):
             self.ends_word = np.array(vocabulary.ends_word)
 
     @classmethod
     def check_vocabulary(cls, vocabulary: Vocabulary) -> None:
+        """Raise `InputError` if the vocabulary has subwords and this family needs whole words."""
         if vocabulary.options.subwords and not cls.takes_subwords:
             raise InputError(
                 f"The {cls.family} family needs whole words. Drop data.subwords, or use a binary "
@@ -70,32 +91,48 @@ class Network(nn.Module):
 
     @classmethod
     def for_text(cls, text: TrainingText, **settings: Any) -> Self:
-        """A fresh network. A family overrides this if sizes or weights follow from the text."""
+        """Return an untrained network for this corpus, built with these constructor arguments.
+
+        Override it if the family's sizes or initial weights depend on the corpus.
+        """
         family: Any = cls
         return family(len(text.vocabulary), **settings)
 
     def check_text(self, text: TrainingText) -> None:
-        """Raise an `InputError` if this network, fresh or saved, cannot train on the text."""
+        """Raise `InputError` if this network, new or loaded, cannot train on the corpus.
+
+        By default every corpus is accepted.
+        """
 
     def check_length(self, words: int, place: str) -> None:
-        """Raise an `InputError` that names the place, if a sentence this long would not fit."""
+        """Raise `InputError` if a sentence of this many words is too long for this network.
+
+        The message should start with `place`, which says where the sentence is. By default every
+        length is accepted.
+        """
 
     @property
     def reads_words(self) -> bool:
-        """Whether its batches need `words`, as they were typed, besides their ids."""
+        """Whether its batches need `Batch.words`, the words as typed, as well as their ids."""
         return False
 
     @property
     def device(self) -> torch.device:
+        """The device that holds the network's weights."""
         return next(self.parameters()).device
 
     def initialise_uniformly(self, bound: float) -> None:
+        """Set every parameter to random values drawn uniformly from `-bound` to `bound`."""
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -bound, bound)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """No dropout, no graph and full precision, so that figures depend on the weights alone."""
+        """Turn off dropout, gradients and reduced precision inside a `with` block.
+
+        The results then depend on the weights alone, and not on the training settings. The earlier
+        mode is restored afterwards.
+        """
         training = self.training
         try:
             with (

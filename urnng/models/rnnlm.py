@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -22,10 +22,20 @@ from urnng.trees.binary import Span
 
 _CELLS = {"tanh": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 _READ_AT_ONCE = 4096  # tokens of running text
+_State = Tensor | tuple[Tensor, Tensor]  # an LSTM's state is a pair
 
 
 class RNNLM(Network, LeftToRight, ScoresRunningText, HasVectors, family="rnnlm"):
-    """`bptt` is the truncation length if it is trained on running text, and None by sentence."""
+    """A recurrent language model with no trees, whose input and output embeddings are tied.
+
+    - `width`: the size of the embeddings and of the hidden states.
+    - `layers`: the number of recurrent layers.
+    - `dropout`: the dropout rate on the embeddings, between layers and before the softmax.
+    - `cell`: the kind of recurrent cell.
+    - `bptt`: None to train on separate sentences. A number trains on the corpus as running text,
+      and truncates the gradient after that many tokens.
+    - `init_range`: the weights start uniform between minus and plus this value.
+    """
 
     retunable = (*Network.retunable, "bptt")
     takes_subwords = True
@@ -50,10 +60,14 @@ class RNNLM(Network, LeftToRight, ScoresRunningText, HasVectors, family="rnnlm")
         self.dropout = Dropout(dropout)
         self.initialise_uniformly(init_range)
 
-    def read(self, ids: Array, counted: Array, state: Any = None) -> tuple[Tensor, Any]:
-        """Predict ids [B, T+1] from their second on, where `counted` [B, T]; also give the state.
+    def read(
+        self, ids: Array, counted: Array, state: _State | None = None
+    ) -> tuple[Tensor, _State]:
+        """Return log p [B, T] of each of `ids` [B, T+1] after the first, and the final state.
 
-        The end symbol is read as the start symbol, so running text opens each sentence alike.
+        The result is 0 where `counted` [B, T] is false. `state` is from an earlier call, to
+        continue a text. The end symbol is read as the start symbol, so that in running text every
+        sentence begins with the same input.
         """
         given = np.where(ids[:, :-1] == END, START, ids[:, :-1])
         inputs, targets, places = upload(
@@ -70,12 +84,12 @@ class RNNLM(Network, LeftToRight, ScoresRunningText, HasVectors, family="rnnlm")
         log_p = self.read(spelt.framed(), spelt.within(1))[0]
         if spelt is batch:
             return log_p
-        # Each piece's word is the number of words that have ended before it.
+        # Sum the pieces by word. A piece's word index is the number of words that end before it.
         ends = np.where(batch.within(), batch.widths().cumsum(1), log_p.shape[1])
         (owners,) = batch.upload((ends[:, None] <= np.arange(log_p.shape[1])[:, None]).sum(2))
         return log_p.new_zeros(len(batch), batch.ids.shape[1] + 1).scatter_add(1, owners, log_p)
 
-    def next_logits(self, words: Tensor, state: Any) -> tuple[Tensor, Any]:
+    def next_logits(self, words: Tensor, state: _State | None) -> tuple[Tensor, _State]:
         hidden, state = self.rnn(self.embedding(words), state)
         return hidden[:, 0] @ self.embedding.weight.t() + self.word_bias, state
 

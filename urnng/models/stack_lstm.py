@@ -1,4 +1,8 @@
-"""An LSTM whose steps branch: over a whole planned graph at once, or one push at a time."""
+"""The stack LSTM, in which each state follows the state below it on a stack.
+
+`StackLSTM` evaluates all the states of known trees at once, as in training. `StackPool` uses the
+same weights one push at a time, for search and generation.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +18,10 @@ from urnng.compute.schedule import Schedule
 
 
 class Gates(nn.Module):
-    """Gates linear in two vectors. Matrices are [in, out], the layout their gradients come in."""
+    """The weights of LSTM gates that are a linear function of two vectors.
+
+    The matrices are [in, out], because that is the layout in which their gradients are computed.
+    """
 
     def __init__(self, width: int, gates: int) -> None:
         super().__init__()
@@ -24,19 +31,21 @@ class Gates(nn.Module):
 
 
 class StackLSTM(nn.ModuleList):
-    """Each layer's gates are of its input, and of the state below."""
+    """A multi-layer stack LSTM. A layer's gates read its input and its own state one entry down."""
 
     def __init__(self, width: int, layers: int) -> None:
         super().__init__(Gates(width, 4) for _ in range(layers))
         self.width = width
 
-    def layers(self) -> Iterator[Any]:
-        return iter(self)
+    def layers(self) -> Iterator[Gates]:
+        """Iterate over the layers' weights, from the input upwards."""
+        return iter(self)  # type: ignore[arg-type]
 
     def forward(self, states: Schedule, vectors: Tensor, pushed: Array, dropout: Any) -> Tensor:
-        """The top layer's output in every state. `pushed` [states] has each one's row of vectors.
+        """Return the top layer's output [states, H] in every scheduled state.
 
-        The schedule's one leaf is the empty stack. Dropout falls between layers.
+        `pushed` [states] says which row of `vectors` is on top in each state. The schedule's only
+        leaf is the empty stack. `dropout` is applied between layers.
         """
         zero = torch.zeros_like(vectors[:1])
         for index, layer in enumerate(self.layers()):
@@ -47,25 +56,27 @@ class StackLSTM(nn.ModuleList):
 
 
 class StackPool:
-    """Stack entries that point down. A stack is the number of its top entry, and 0 is empty.
+    """Holds many stacks and their LSTM states, as entries that each point to the entry below.
 
-    A push adds an entry and changes none, so any number of stacks can share their lower parts.
+    A stack is identified by the number of its top entry, and 0 is the empty stack. A push adds an
+    entry and changes none, so any number of stacks can share their lower parts.
     """
 
     def __init__(self, lstm: StackLSTM) -> None:
         self.lstm = lstm
-        # An entry: the vector pushed and its memory, then each layer's (h, c).
+        # Each entry holds the vector that was pushed and its memory, then each layer's (h, c).
         self.vectors = next(lstm.parameters()).new_zeros(1, 1 + len(lstm), 2, lstm.width)
         self.below = np.zeros(1, np.int64)
-        self.tag = np.full(1, -1)  # the owner's own note on each entry
-        self.source = np.zeros(1, np.int64)  # equal where the same vector was pushed
+        self.tag = np.full(1, -1)  # an integer per entry, for the caller's own use
+        self.source = np.zeros(1, np.int64)  # equal in entries that pushed the same vector
         self.count = self._live = self._sources = 1
 
     def hidden(self, stacks: Array) -> Tensor:
+        """Return the top layer's output [M, H] for each of these stacks [M]."""
         return self.vectors[:, -1, 0].index_select(0, self.upload(stacks))
 
     def distinct_tops(self, stacks: Array) -> tuple[Tensor, Array]:
-        """The distinct vectors on top, with their memories [D, 2, H], and each stack's row."""
+        """Return the distinct top vectors with their memories [D, 2, H], and each stack's row."""
         _, first, rows = np.unique(self.source[stacks], return_index=True, return_inverse=True)
         return self.vectors[:, 0].index_select(0, self.upload(stacks[first])), rows
 
@@ -77,7 +88,11 @@ class StackPool:
         memories: Tensor | None = None,
         tag: Any = -1,
     ) -> Array:
-        """Push row `pushed` [M] of `vectors` on each stack. What repeats is multiplied once."""
+        """Push row `pushed[m]` of `vectors` onto each `stacks[m]`, and return the new stacks [M].
+
+        `memories` are the vectors' tree LSTM memories, 0 by default, and `tag` is stored with the
+        new entries. A stack or a row that occurs several times is multiplied by the weights once.
+        """
         distinct, children = np.unique(stacks, return_inverse=True)
         under = self.vectors[:, 1:].index_select(0, self.upload(distinct))
         new, rows = self._allocate(len(stacks)), self.upload(pushed)
@@ -95,6 +110,7 @@ class StackPool:
         return np.arange(new.start, new.stop)
 
     def push_ids(self, stacks: Array, table: nn.Embedding, ids: Array, tag: Any = -1) -> Array:
+        """Push the embedding of each id [M] onto its stack, and return the new stacks [M]."""
         distinct, pushed = np.unique(ids, return_inverse=True)
         return self.push(stacks, table(self.upload(distinct)), pushed, tag=tag)
 
@@ -108,7 +124,11 @@ class StackPool:
         return slice(first, self.count)
 
     def keep_only(self, stacks: Array) -> Array:
-        """Free the entries that these stacks do not hold, if it pays; return their new numbers."""
+        """Free the entries that these stacks do not use, and return the stacks' new numbers.
+
+        Every other stack's number becomes invalid. To save time, nothing is freed until the pool
+        has grown to about twice the size that it had after the last clean-up.
+        """
         if self.count < 2 * self._live + 1024:
             return stacks
         held = np.zeros(self.count, bool)
@@ -124,4 +144,5 @@ class StackPool:
         return number[stacks]
 
     def upload(self, array: Array) -> Tensor:
+        """Return the array as a tensor on the pool's device."""
         return upload(self.vectors.device, np.ascontiguousarray(array))[0]

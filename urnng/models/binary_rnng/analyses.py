@@ -1,4 +1,4 @@
-"""What the beam holds after each word: the predictors of Hale et al. (2018), and its best stack."""
+"""Describes the beam after each word: the predictors of Hale et al. (2018), and its best stack."""
 
 import numpy as np
 
@@ -10,12 +10,17 @@ from urnng.models.binary_rnng.stacks import Stacks
 
 
 class _TracedBeam(NextBeam):
-    """Remembers where each stack came from. The kth offer is of the last beam after k REDUCEs."""
+    """A beam that records which earlier stack each of its stacks came from, and by what actions.
+
+    `step_by_step` makes its kth offer from the previous beam after k REDUCEs, so the number of
+    offers so far is the number of REDUCEs.
+    """
 
     def fill(self, stacks: Array, scores: Array) -> None:
-        self._running = scores  # which the search lowers in place as it REDUCEs
+        self._running = scores  # the search lowers these in place with each REDUCE
         self._tried: list[Array] = []
-        self.origins = np.zeros((2, len(stacks), 0), np.int64)  # a column, and a count of REDUCEs
+        # For each stack held: its column in the previous beam, and its number of REDUCEs since.
+        self.origins = np.zeros((2, len(stacks), 0), np.int64)
         step_by_step(self, stacks, scores)
         self.distance = sum((tried > self.floor).sum(1) for tried in self._tried)
 

@@ -1,4 +1,4 @@
-"""Draws from the generator action by action: whole sentences, or trees over given words."""
+"""Samples from the generator one action at a time: whole sentences, or trees over given words."""
 
 from collections.abc import Callable
 
@@ -18,9 +18,10 @@ from urnng.trees.tree import unlabelled
 def _reduce_at_random(
     pool: Stacks, stacks: Array, chance: Callable[[Array, Array], Array]
 ) -> tuple[Array, Array]:
-    """REDUCE `stacks` in place until each chooses SHIFT. Return how often, and the log-probability.
+    """Sample actions for each stack until it chooses SHIFT, applying the REDUCEs in place.
 
-    `chance(rows, counts)` gives a uniform number for each of those rows' next choice.
+    Return each stack's number of REDUCEs, and the log-probability of its choices.
+    `chance(rows, counts)` gives a uniform random number for the next choice of each of those rows.
     """
     counts, total = np.zeros(len(stacks), np.int64), np.zeros(len(stacks))
     rows = np.arange(len(stacks))
@@ -41,9 +42,11 @@ def draw(
     source: torch.Generator,
     ends_word: Array | None = None,
 ) -> list[Draw | None]:
-    """A kept draw has a chance in proportion to its probability with end.
+    """Try `count` times to sample a sentence with its tree. A try that fails gives None.
 
-    In an open vocabulary, `ends_word` [V] marks the last pieces, and `max_length` counts pieces.
+    A try succeeds if it draws the end symbol after one whole tree, and then REDUCEs exactly once.
+    The successes are distributed in proportion to their probability, end included. With subwords,
+    `ends_word` [V] marks the pieces that end a word, and `max_length` counts pieces.
     """
 
     def chance(rows: Array, _: Array | None = None) -> Array:

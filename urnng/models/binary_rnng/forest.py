@@ -1,7 +1,8 @@
-"""Plans the shared forest: each distinct constituent and stack state of B x K trees, once.
+"""Plans the shared forest, which computes each distinct part of B x K trees only once.
 
-A constituent depends only on its two children, and a stack state only on the state below and the
-constituent pushed. So trees that agree on those can share the node, exactly.
+A constituent's vector depends only on its two children. A stack state depends only on the state
+below it and the constituent pushed. So trees that agree on those can share one node, and the result
+is still exact.
 """
 
 from collections.abc import Callable
@@ -14,34 +15,38 @@ from urnng.compute.jit import Array, kernel
 from urnng.compute.schedule import Schedule, arrange, intern, reorder
 from urnng.crf import BinaryTrees
 
-FREE = 0  # the entry of `Walks.word_terms` and `action_terms` for what costs nothing
+FREE = 0  # in `Walks.word_terms` and `action_terms`, marks a term whose log-probability is 0
 
 
 class Walks(NamedTuple):
-    """The stack states that the trees pass through, and what each tree pays in them."""
+    """The stack states that the trees pass through, and the terms of their log-probabilities."""
 
     states: Schedule  # by depth; the one leaf is the all-zero state under the start symbol
     pushed: Array  # [states] the constituent on top of each
     contexts: Array  # [C] the distinct states that a SHIFT leaves
-    targets: Array  # [C] the word that each draws
+    targets: Array  # [C] the word that is generated from each of those
     word_terms: Array  # [B, K, P+1] 1 + the context of each word, or piece; the end is last
     action_terms: Array  # [B, K, 2N] 1 + 2 * state + (1 if REDUCE); the end's REDUCE is last
 
 
 class Forest(NamedTuple):
+    """The plan for scoring a batch of trees: their distinct constituents and stack states."""
+
     constituents: Schedule  # by height; the leaves are each sentence's start, words and end
     leaf_ids: Array  # [leaves] their word ids
     state_count: int
-    plan_walks: Callable[[], Walks]  # left until the device is busy composing the constituents
+    plan_walks: Callable[[], Walks]  # deferred, to run while a GPU composes the constituents
 
 
 @kernel
 def _replay(
     reduces: Array, lengths: Array, widths: Array
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """Run every tree's actions on integers. A node is a column: two parts, then its level.
+    """Run every tree's actions on node numbers, to find the distinct constituents and states.
 
-    A word has `widths` [B, N] pieces. Each is drawn in turn, and joined at no cost to those before.
+    Each node is a column of three integers: its two parts, then its level. `widths` [B, N] has each
+    word's number of pieces. The pieces are generated in turn, and each is joined to those before it
+    by a REDUCE that has probability 1.
     """
     sentences, samples, width = reduces.shape
     pieces = widths.sum(1)
@@ -105,6 +110,7 @@ def _replay(
 
 
 def plan(batch: Batch, trees: BinaryTrees) -> Forest:
+    """Return the shared forest of these trees over the batch's sentences."""
     if not np.array_equal(trees.lengths, batch.lengths):
         raise ValueError("these trees are over sentences of other lengths")
     nodes, states, contexts, word_terms, action_terms = _replay(

@@ -15,28 +15,34 @@ from urnng.models.stack_lstm import Gates, StackLSTM
 
 
 class JointScore(NamedTuple):
-    """Each is [B, K]."""
+    """The two parts of log p(sentence, tree), with and without the end. Each field is [B, K]."""
 
     log_p_words: Tensor  # with the end symbol
-    log_p_actions: Tensor  # with the REDUCE after it
+    log_p_actions: Tensor  # with the REDUCE that follows the end symbol
     log_p_words_without_end: Tensor
     log_p_actions_without_end: Tensor
 
 
 def _sum_terms(values: Tensor, terms: Tensor) -> tuple[Tensor, Tensor]:
-    """Sum each tree's terms, with and without the last. Term 0 is free; term t is values[t-1]."""
+    """Sum each tree's terms, with and without the last. Term t is `values[t-1]`; term 0 is 0."""
     picked = F.pad(values, (1, 0)).index_select(0, terms.flatten()).view(terms.shape)
     without_end = picked[..., :-1].sum(-1)
     return without_end + picked[..., -1], without_end
 
 
 class Generator(nn.Module):
+    """The generative model p(x, z) of a sentence x and its binary tree z.
+
+    From the stack LSTM's state it chooses SHIFT or REDUCE. SHIFT generates a word and pushes it.
+    REDUCE composes the top two constituents with a tree LSTM.
+    """
+
     def __init__(self, words: Words, layers: int, dropout: float) -> None:
         super().__init__()
         vocabulary_size, width = words.num_embeddings, words.embedding_dim
         self.embedding = words
         self.word_bias = nn.Parameter(torch.empty(vocabulary_size))
-        self.tree = Gates(width, 5)  # of the left and the right child
+        self.tree = Gates(width, 5)  # the tree LSTM, which reads the left and the right child
         self.stack = StackLSTM(width, layers)
         self.action = nn.Linear(width, 1)
         self.dropout = Dropout(dropout)
@@ -57,11 +63,11 @@ class Generator(nn.Module):
         return JointScore(words[0], actions[0], words[1], actions[1])
 
     def log_p_word(self, hidden: Tensor, words: Tensor) -> Tensor:
-        """Map stack tops [M, H] and words [M] to [M]."""
+        """Return log p [M] of each word [M], given the stack LSTM's output [M, H]."""
         return self.embedding.log_p(self.dropout(hidden), self.word_bias, words)
 
     def log_p_action(self, hidden: Tensor) -> Tensor:
-        """Map stack tops [M, H] to [M, 2]: SHIFT, then REDUCE."""
+        """Return log p [M, 2] of SHIFT and of REDUCE, given the stack LSTM's output [M, H]."""
         with torch.autocast(hidden.device.type, enabled=False):
             logit = self.action(self.dropout(hidden))
             return F.logsigmoid(torch.cat([-logit, logit], dim=1))

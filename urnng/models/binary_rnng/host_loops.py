@@ -1,4 +1,8 @@
-"""The compiled loops of `host_stacks.py`. `entries` [E, 1+L, 2, H] is a `StackPool`'s table."""
+"""The compiled loops behind `host_stacks.py`.
+
+`entries` [E, 1+L, 2, H] is always `StackPool.vectors`. An entry's level 0 has the tree LSTM's (h,
+c), and its levels 1 to L have those of the stack LSTM's layers.
+"""
 
 import math
 from typing import Any
@@ -9,7 +13,7 @@ from urnng.compute.cells_cpu import _add, _sigmoid, _tanh
 from urnng.compute.jit import Array, exp, kernel, vector_kernel
 from urnng.compute.tiles import ROWS, multiply, scale
 
-BLOCK = 8 * ROWS  # stacks whose gates stay in the cache
+BLOCK = 8 * ROWS  # stacks processed at once: few enough that their gates stay in the CPU's cache
 
 
 @kernel
@@ -23,7 +27,11 @@ def _gather(entries: Array, chosen: Array, level: int, out: Array) -> Array:
 def remember(
     entries: Array, older: Array, level: int, matrix: Array, slots: Array, table: Array, known: int
 ) -> int:
-    """Give each entry of `older` a slot with its product, if it has none. Count the slots."""
+    """Cache in `table` the product with `matrix` of each entry of `older` that has none yet.
+
+    `slots` maps an entry to its row of `table`, or to -1. `known` rows are in use before the call;
+    return how many are in use after it.
+    """
     fresh, count = np.empty_like(older), 0
     for entry in older:
         if slots[entry] < 0:
@@ -44,10 +52,11 @@ def _keep(forget: Array, child: Array, memory: Array) -> None:
 def cells(
     entries: Array, inputs: Any, weights: Any, table: Array, slots: Array, place: Any
 ) -> None:
-    """Fill in one level of the entries from `first` on.
+    """Compute (h, c) at one level of M new entries. `place` is (the first entry, the level).
 
-    Gates are the product of vectors that are read now, plus a row of `table`. `inputs` has those
-    vectors' entries [M] and level, and the children [A, M], of which the first has the slot.
+    `inputs` has the entries [M] whose vectors are the cells' input, the level to read those from,
+    and the cells' children [A, M]. The gates are the input times the matrix in `weights`, plus its
+    bias, plus the first child's cached row of `table`.
     """
     (newer, source, children), (matrix, bias), (first, level) = inputs, weights, place
     width = len(matrix)
@@ -74,6 +83,7 @@ def cells(
 
 @vector_kernel
 def log_p_actions(entries: Array, stacks: Array, weights: Array, bias: float) -> Array:
+    """Return log p [M, 2] of SHIFT and of REDUCE for each stack, as if neither were forced."""
     log_p = np.empty((len(stacks), 2))
     for index in range(len(stacks)):
         hidden, logit = entries[stacks[index], -1, 0], bias
@@ -86,6 +96,7 @@ def log_p_actions(entries: Array, stacks: Array, weights: Array, bias: float) ->
 
 @vector_kernel
 def log_sums(logits: Array, peaks: Array, out: Array) -> None:
+    """Write each row's log-sum-exp to `out`. `peaks` has each row's maximum."""
     for index in range(len(logits)):
         row, peak, total = logits[index], peaks[index], logits.dtype.type(0)
         for j in range(len(row)):

@@ -1,7 +1,7 @@
-"""`Stacks` for long runs of REDUCEs by a few stacks at a time, on a CPU.
+"""A version of `Stacks` that is faster on a CPU when a few stacks take many REDUCEs in a row.
 
-There torch takes longer to prepare an operator than to run it, so this uses compiled loops on the
-same memory. Its values differ from those of `Stacks` by rounding.
+With so few rows, torch takes longer to prepare an operator than to run it, so this uses compiled
+loops on the same memory. Its values differ from those of `Stacks` only by rounding.
 """
 
 from functools import cached_property
@@ -16,10 +16,10 @@ from urnng.models.binary_rnng.stacks import Stacks
 
 
 class _Level:
-    """The tree LSTM, as level 0 of an entry, or a layer of the stack LSTM.
+    """One level of the entries: the tree LSTM (level 0), or a layer of the stack LSTM.
 
-    One matrix multiplies an older entry: a left child, or the state below. Many runs meet the
-    same ones, so those products are kept.
+    One of its two matrices multiplies an older entry: a left child, or the state below. Many runs
+    of REDUCEs meet the same older entries, so those products are cached.
     """
 
     def __init__(self, number: int, of_older: Array, of_newer: Array, bias: Array) -> None:
@@ -31,7 +31,7 @@ class _Level:
         self.slots, self.known = np.full(entries, -1), 0
 
     def fill(self, entries: Array, first: int, newer: Array, children: Array) -> None:
-        """Compute this level of the entries from `first`, whose older children come first."""
+        """Compute this level of the entries from `first` on. `children[0]` are the older ones."""
         if len(self.slots) < first:
             self.slots = np.pad(self.slots, (0, len(entries) - len(self.slots)), constant_values=-1)
         if len(kept := self.table) < (most := self.known + len(newer)):
@@ -46,6 +46,8 @@ class _Level:
 
 
 class HostStacks(Stacks):
+    """`Stacks` whose REDUCEs, action probabilities and word estimates use compiled loops."""
+
     def __init__(self, generator: Generator) -> None:
         super().__init__(generator)
         tree, action = generator.tree, generator.action
@@ -58,7 +60,11 @@ class HostStacks(Stacks):
 
     @staticmethod
     def suits(generator: Generator) -> bool:
-        """The loops would bypass a subclass's own probabilities of actions."""
+        """Return whether the compiled loops should be used for this generator.
+
+        They need a CPU with few threads. They are not used if a subclass overrides `log_p_action`,
+        because they would bypass it.
+        """
         standard = type(generator).log_p_action is Generator.log_p_action
         return standard and prefers_loops(generator.word_bias)
 

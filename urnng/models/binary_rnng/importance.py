@@ -16,7 +16,10 @@ CPU_BUDGET, DEVICE_BUDGET = 2**23, 2**25
 
 
 def score_trees(generator: Generator, batch: Batch, trees: BinaryTrees) -> Array:
-    """The fields of `JointScore` as float64 [4, B, K], halving the forest until it fits."""
+    """Return the four fields of `JointScore` for these trees, as a float64 array [4, B, K].
+
+    A forest that would exceed the memory budget is halved, repeatedly, and scored in parts.
+    """
     forest, reduces = plan(batch, trees), trees.grouped
     budget = CPU_BUDGET if batch.device.type == "cpu" else DEVICE_BUDGET
     sentences, samples, _ = reduces.shape
@@ -40,7 +43,7 @@ def score_trees(generator: Generator, batch: Batch, trees: BinaryTrees) -> Array
 
 @cache
 def _all_trees(length: int) -> Array:
-    """The REDUCE counts [trees, N] of every binary tree."""
+    """Return the REDUCE counts [trees, N] of every binary tree over this many words."""
     partial: list[tuple[int, ...]] = [()]
     for position in range(length - 1):
         partial = [(*tree, count) for tree in partial for count in range(position - sum(tree) + 1)]
@@ -48,7 +51,7 @@ def _all_trees(length: int) -> Array:
 
 
 def sum_trees(generator: Generator, batch: Batch) -> Array:
-    """[B]: log p(words, end), summed over every tree."""
+    """Return the exact log p(words, end) [B], by summing over every binary tree."""
     totals = np.empty(len(batch))
     for row, length in enumerate(batch.lengths.tolist()):
         one = batch.select([row])

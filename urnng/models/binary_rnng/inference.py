@@ -15,18 +15,18 @@ from urnng.pretrained import Encoder
 
 
 class SpanEncoder(nn.Module, ABC):
-    """The part of q that has weights. The distribution over trees is built on its scores."""
+    """The base class of networks that score spans. q's distribution is built on their scores."""
 
     @abstractmethod
     def forward(self, batch: Batch, words: Words) -> Tensor:
-        """Map a batch to scores [B, N+1, N+1]; entry (i, j) covers words[i:j].
+        """Return span scores [B, N+1, N+1], where entry (i, j) covers words i to j-1.
 
-        `words` is the generator's table, which q may share.
+        `words` is the generator's embedding table, which q may share.
         """
 
 
 class SpanScorer(SpanEncoder):
-    """The paper's: a BiLSTM over word and position embeddings, then an MLP for each span."""
+    """The paper's span encoder: a BiLSTM over words and positions, then an MLP for each span."""
 
     def __init__(
         self, width: int, q_width: int, positions: int, boundaries: tuple[int, int], dropout: float
@@ -75,7 +75,7 @@ class SpanScorer(SpanEncoder):
 
 
 class PretrainedSpanScorer(SpanScorer):
-    """The same, with a frozen encoder's vector for each word projected and added to its input."""
+    """A `SpanScorer` that adds a projection of a frozen encoder's word vectors to its input."""
 
     def __init__(
         self,

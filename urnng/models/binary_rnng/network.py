@@ -1,4 +1,4 @@
-"""The generator and the inference network together, and what they can do."""
+"""The binary RNNG family, which joins the generator and the inference network q."""
 
 from typing import Any, Literal, Self
 
@@ -59,12 +59,31 @@ class BinaryRNNG(
     HasVectors,
     family="binary_rnng",
 ):
-    """One network for the URNNG and the supervised RNNG, which differ only in their training.
+    """The binary RNNG of Kim et al. (2019): a generator p(x, z) and a parser q(z | x).
 
-    `positions` is the size of q's position table; later positions use its last row. `q_encoder`
-    names a pretrained encoder for q to read, which is frozen and is not among the weights.
+    Here x is a sentence and z an unlabelled binary tree. The URNNG and the supervised RNNG are both
+    this network, and differ only in how they are trained.
 
-    It is built from three parts. To replace one, override its `build_` method in a new family.
+    - `width`: the size of the word embeddings and of the generator's states.
+    - `layers`: the number of layers in the stack LSTM.
+    - `dropout`: the dropout rate in both networks.
+    - `q_width`: the size of each direction of q's BiLSTM.
+    - `positions`: the size of q's table of position embeddings. Later positions use its last row.
+      `for_text` makes it fit the longest training sentence, unless it is given.
+    - `q_start_id`, `q_end_id`: the ids of the symbols that q reads before and after a sentence.
+    - `init_range`: the weights start uniform between minus and plus this value.
+    - `q`: `"crf"` for the paper's `TreeCRF`, or `"transition"` for a shift-reduce parser that
+      chooses each action separately.
+    - `q_encoder`: a pretrained encoder for q to read, as a folder or a name on Hugging Face. It is
+      frozen, and is not saved with the weights.
+    - `q_encoder_revision`: that encoder's revision; by default the latest.
+
+    The decoder `cky` gives q's most probable tree (its greedy one, with `"transition"`), and `mbr`
+    the tree with the most correct spans in expectation. `rerank` lets the generator choose among
+    the `cky` tree and samples from q.
+
+    The network is built from three parts. To replace one, subclass it with a new `family=` and
+    override `build_words`, `build_generator` or `build_span_encoder`.
     """
 
     decoders = ("cky", "mbr", "rerank")
@@ -108,12 +127,15 @@ class BinaryRNNG(
         self.initialise_uniformly(init_range)
 
     def build_words(self, vocabulary_size: int) -> Words:
+        """Return the table that embeds words and predicts them."""
         return Words(vocabulary_size, self.config["width"])
 
     def build_generator(self, words: Words) -> Generator:
+        """Return the generator p(x, z), built on this table of words."""
         return Generator(words, self.config["layers"], self.config["dropout"])
 
     def build_span_encoder(self) -> SpanEncoder:
+        """Return the network that gives q its span scores."""
         config = self.config
         sizes = {name: config[name] for name in ("width", "q_width", "positions", "dropout")}
         sizes["boundaries"] = config["q_start_id"], config["q_end_id"]
@@ -130,6 +152,7 @@ class BinaryRNNG(
         return super().for_text(text, **{"positions": int(text.lengths.max()) + 2} | settings)
 
     def posterior(self, batch: Batch, temperature: float = 1.0) -> TreeCRF | Transitions:
+        """Return q(tree | sentence) for the batch, with span scores divided by `temperature`."""
         scores = self.q(batch, self.generator.embedding)
         scores = scores if temperature == 1 else scores / temperature
         if self.config["q"] == "transition":
@@ -137,10 +160,14 @@ class BinaryRNNG(
         return TreeCRF(scores, batch.lengths)
 
     def log_joint(self, batch: Batch, trees: BinaryTrees) -> JointScore:
+        """Return the generator's log-probabilities [B, K] of each tree's words and actions."""
         return self.generator(plan(batch, trees))
 
     def score_given_trees(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """log p(words), log p(actions) and log q(tree) [B] of the batch's right-binarised trees."""
+        """Return log p(words), log p(actions) and log q(tree), each [B], for supervised training.
+
+        The trees are `batch.phrases`, made binary by branching to the right.
+        """
         assert batch.phrases is not None
         spans = [[phrase[:2] for phrase in tree] for tree in batch.phrases]
         trees = BinaryTrees.from_spans(spans, batch.lengths)

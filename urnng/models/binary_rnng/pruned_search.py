@@ -1,9 +1,14 @@
-"""A quicker way to fill the beam of `search.py`, which finds nearly the same one.
+"""A quicker way to fill the beam of `search.py`, which finds nearly the same beam.
 
-It saves in three ways. A stack with a negligible share of the beam is dropped. Only the best few
-runs of REDUCEs are followed for as long as they could reach the beam: the others expect to pay no
-less for the next word than those scouts did. And most stacks pay for the word by an estimate of
-the softmax's sum, corrected by the exact sum of a stack with a like state.
+It saves time in three ways:
+
+- A stack with a negligible share of the beam's probability is dropped.
+- Only the best few runs of REDUCEs, the scouts, are followed for as long as they could reach the
+  beam. The other runs stop sooner, on the assumption that they will give the next word no more
+  probability than the best scout did.
+- Most stacks score the next word with an estimate of the softmax's denominator. A few, the anchors,
+  get the exact value, and each other stack is corrected by the error found at the anchor whose
+  state is nearest to its own.
 """
 
 from typing import NamedTuple
@@ -20,15 +25,15 @@ from urnng.models.binary_rnng.search import NextBeam
 from urnng.models.binary_rnng.stacks import Stacks
 
 NEGLIGIBLE = 12.0  # nats below the best stack; at 8, stacks that REDUCE early can be missed
-SCOUTS = 4  # runs of REDUCEs
+SCOUTS = 4  # runs of REDUCEs per sentence that are followed in full
 ANCHORS = 12  # stacks that get the exact softmax
-AGREEMENT = 0.3  # nats between their corrections, beyond which every stack gets it
+AGREEMENT = 0.3  # nats; if the anchors' errors differ by more, every stack gets the exact softmax
 
 
 class _Runs(NamedTuple):
-    """Each is [M]."""
+    """Stacks that are part-way through a run of REDUCEs. Each field is [M]."""
 
-    rows: Array  # of the batch
+    rows: Array  # each run's row in the beam, which is its sentence
     stacks: Array
     scores: Array
 
@@ -37,17 +42,17 @@ class _Runs(NamedTuple):
 
 
 def _ranks(rows: Array) -> Array:
-    """The place of each entry of a sorted array among its equals."""
+    """Number the equal entries of a sorted array from 0: [4, 4, 7] gives [0, 1, 0]."""
     return np.arange(len(rows)) - np.searchsorted(rows, rows)
 
 
 def _floor(beam: NextBeam) -> Array:
-    """[B]: the score that a stack needs to be in the beam, and to matter there."""
+    """Return the score [B] that a stack needs to enter the beam and not be negligible there."""
     return np.maximum(beam.floor[:, 0], beam.scores.max(1, initial=-np.inf) - NEGLIGIBLE)
 
 
 def _shift(beam: NextBeam, runs: _Runs, log_p_shift: Array) -> Array:
-    """Offer the runs to the beam. Return the least [B] that one paid for SHIFT and its word."""
+    """Offer the runs to the beam. Return the best log p [B] of SHIFT and the word among them."""
     cheapest, floor = np.full(len(beam.words), -np.inf), _floor(beam)[runs.rows]
     tried = np.flatnonzero((runs.scores + log_p_shift > floor) & ~beam.barred(*runs[:2]))
     if len(tried):
@@ -64,7 +69,10 @@ def _shift(beam: NextBeam, runs: _Runs, log_p_shift: Array) -> Array:
 
 
 def _follow(beam: NextBeam, runs: _Runs, floor: Array) -> Array:
-    """REDUCE runs that have paid for it, and again while they are above `floor` [B]; SHIFT all."""
+    """REDUCE each run for as long as it stays above `floor` [B], and try a SHIFT after each.
+
+    The runs' scores must already include their first REDUCE. Return what `_shift` returns.
+    """
     passed = []
     while len((runs := runs.where(runs.scores > floor[runs.rows])).rows):
         runs = runs._replace(stacks=beam.pool.reduce(runs.stacks))
@@ -78,7 +86,10 @@ def _follow(beam: NextBeam, runs: _Runs, floor: Array) -> Array:
 
 
 def _anchors(beam: NextBeam) -> tuple[Array, Array]:
-    """Columns [B, <= ANCHORS] that are likely and unlike each other, and each column's nearest."""
+    """Choose probable stacks that are unlike each other, to get the exact softmax.
+
+    Return their columns in the beam [B, <= ANCHORS], and each stack's nearest anchor.
+    """
     pool, (sentences, width) = beam.pool, beam.stacks.shape
     hidden = pool.hidden(beam.stacks.ravel()).view(sentences, width, -1)
     weights = pool.upload(np.exp(beam.scores - beam.scores[:, :1])).to(hidden.dtype)
@@ -93,6 +104,7 @@ def _anchors(beam: NextBeam) -> tuple[Array, Array]:
 
 
 def _correct(beam: NextBeam) -> None:
+    """Adjust the beam's scores for the error in the estimated probability of the word."""
     pool, held = beam.pool, np.isfinite(beam.scores)
     rows, errors = np.arange(len(held))[:, None], np.zeros(held.shape)
 
@@ -119,7 +131,7 @@ def _fill(beam: NextBeam, stacks: Array, scores: Array) -> None:
     runs = runs.where(np.lexsort((-runs.scores, runs.rows)))
     scouts = _ranks(runs.rows) < SCOUTS
     cheapest = _follow(beam, runs.where(scouts), _floor(beam))
-    # Where no scout came to a SHIFT that was worth trying, nothing is assumed of the others.
+    # If no scout reached a SHIFT worth trying, the other runs keep the ordinary floor.
     _follow(beam, runs.where(~scouts), _floor(beam) - np.nan_to_num(cheapest, neginf=0))
     beam.scores[beam.scores < _floor(beam)[:, None]] = -np.inf
     beam.trim()
@@ -127,5 +139,6 @@ def _fill(beam: NextBeam, stacks: Array, scores: Array) -> None:
 
 
 def word_log_probabilities(generator: Generator, batch: Batch, beam: int) -> Array:
+    """Return each word's log-probability [B, N+1], and then the end's, by the pruned search."""
     pool = HostStacks(generator) if HostStacks.suits(generator) else Stacks(generator)
     return search.word_log_probabilities(pool, batch, beam, _fill)

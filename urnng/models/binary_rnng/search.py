@@ -1,9 +1,10 @@
 """Word-synchronous beam search (Stern et al. 2017), batched over sentences and beams.
 
 Between two words a stack can only REDUCE some number of times and then SHIFT. Every SHIFT is
-fast-tracked: it goes straight to the next word's beam, and never competes with a REDUCE, which has
-not paid for a word. A run of REDUCEs stops once it cannot reach that beam, so the beam holds
-exactly the best successors of the one before. A word of several pieces is ranked by its first.
+fast-tracked: it goes straight to the next word's beam. It never competes with a REDUCE, whose score
+does not yet include a word. A run of REDUCEs stops once its score is too low to enter the next
+beam, so that beam holds exactly the best successors of the one before. A word of several pieces is
+ranked by its first piece.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,23 +16,31 @@ from urnng.compute.jit import Array
 from urnng.models.binary_rnng.stacks import Stacks
 from urnng.text.vocabulary import END
 
-LOOKAHEAD = (2, 4, np.inf)  # steps of every run that a device takes before each wait for it
+LOOKAHEAD = (2, 4, np.inf)  # steps that `looking_ahead` takes in each round, before it waits
 
 
 class NextBeam:
-    """The best stacks [B, <= width] so far from which to SHIFT `words`, scored with them paid."""
+    """The next word's beam, while it is being filled.
+
+    `stacks` [B, <= width] are the best stacks so far from which to SHIFT `words` [B]. Their
+    `scores` already include that SHIFT and the word. `ending` [B] marks the sentences whose next
+    word is the end symbol.
+    """
 
     def __init__(self, pool: Stacks, words: Array, ending: Array, width: int) -> None:
         self.pool, self.words, self.ending, self.width = pool, words, ending, width
         self.stacks, self.scores = np.zeros((len(words), 0), np.int64), np.zeros((len(words), 0))
-        self.floor = np.full((len(words), 1), -np.inf)  # which a newcomer must pass
+        self.floor = np.full((len(words), 1), -np.inf)  # a stack must beat this score to enter
 
     def barred(self, rows: Array, stacks: Array) -> Array:
-        """The end may follow only a whole tree."""
+        """Return which stacks may not SHIFT, because the end can follow only a whole tree."""
         return self.ending[rows] & (self.pool.depth[stacks] != 1)
 
     def offer(self, stacks: Array, scores: Array) -> Array:
-        """Keep the best of these and those held. Return their columns, with those held first."""
+        """Add these candidates to the beam, and keep the best `width` for each sentence.
+
+        Return the columns that were kept, counting the stacks already held and then the new ones.
+        """
         stacks, scores = np.hstack([self.stacks, stacks]), np.hstack([self.scores, scores])
         order = np.argsort(-scores, axis=1, kind="stable")[:, : self.width]
         self.stacks, self.scores = (np.take_along_axis(a, order, 1) for a in (stacks, scores))
@@ -45,12 +54,16 @@ class NextBeam:
         self.stacks, self.scores = self.stacks[:, :used], self.scores[:, :used]
 
 
-# Fills the next beam from the stacks and scores [B, <= width] of the last, which it may overwrite.
+# A function that fills the next beam from the previous beam's stacks and scores [B, <= width].
+# It may overwrite them.
 Fill = Callable[[NextBeam, Array, Array], None]
 
 
 def _paid(beam: NextBeam, stacks: Array, scores: Array) -> Array:
-    """`scores` with each row's word paid; -inf where they cannot stay above the floor."""
+    """Add the next word's log-probability to `scores`; -inf if they cannot beat the floor.
+
+    A cheap upper bound rules out some stacks before the full softmax is computed.
+    """
     rows, _ = at = np.nonzero((scores > beam.floor) & np.isfinite(beam.floor))
     at_most = scores.copy()
     at_most[at] += beam.pool.log_p_word_at_most(stacks[at], beam.words[rows])
@@ -61,7 +74,7 @@ def _paid(beam: NextBeam, stacks: Array, scores: Array) -> Array:
 
 
 def step_by_step(beam: NextBeam, stacks: Array, scores: Array) -> None:
-    """Computes only what can still reach the beam, which suits a CPU."""
+    """Fill the beam one REDUCE at a time, computing only what can still enter it. Best on a CPU."""
     pool, rows = beam.pool, np.arange(len(stacks))[:, None]
     while (live := scores > beam.floor).any():
         log_p = np.full((*scores.shape, 2), -np.inf)
@@ -74,9 +87,10 @@ def step_by_step(beam: NextBeam, stacks: Array, scores: Array) -> None:
 
 
 def looking_ahead(beam: NextBeam, stacks: Array, scores: Array) -> None:
-    """Finds the same beam with few waits for a device, by REDUCEs that may prove needless.
+    """Fill the same beam as `step_by_step`, but wait for the device less often. Best on a GPU.
 
-    Which REDUCEs are possible follows from the stacks' depths, which the host knows.
+    It takes several REDUCEs before it reads any score, so some may prove needless. It can do so
+    because the possible REDUCEs follow from the stacks' depths, which the CPU knows.
     """
     pool, rows = beam.pool, np.arange(len(stacks))[:, None]
     for turn, count in enumerate(LOOKAHEAD):
@@ -101,7 +115,10 @@ def looking_ahead(beam: NextBeam, stacks: Array, scores: Array) -> None:
 def beams(
     pool: Stacks, batch: Batch, width: int, fill: Fill, kind: type[NextBeam] = NextBeam
 ) -> Iterator[tuple[Array, NextBeam]]:
-    """For each position, yield the sentences that reach it and their beam once it has read on."""
+    """Yield, for each position, the batch rows that reach it and their beam after that word.
+
+    A sentence's last position is its end symbol.
+    """
     spelling = np.pad(batch.spelling(), ((0, 0), (0, 1), (0, 0)))
     rows = np.arange(len(batch))
     spelling[rows, batch.lengths, 0] = END
@@ -125,7 +142,10 @@ def beams(
 def word_log_probabilities(
     pool: Stacks, batch: Batch, beam: int, fill: Fill | None = None
 ) -> Array:
-    """[B, N+1]: the differences of the log-probability that the beam holds after each word."""
+    """Return each word's log-probability [B, N+1], and then the end's, by beam search.
+
+    It is the change, at that word, in the logarithm of the beam's total probability.
+    """
     fill = fill or (step_by_step if batch.device.type == "cpu" else looking_ahead)
     prefix = np.zeros((len(batch), batch.ids.shape[1] + 2))
     for position, (rows, found) in enumerate(beams(pool, batch, beam, fill), 1):

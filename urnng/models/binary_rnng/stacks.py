@@ -1,4 +1,4 @@
-"""The generator one action at a time, for search and generation."""
+"""Runs the generator one action at a time, for search and generation."""
 
 from functools import cached_property
 
@@ -17,6 +17,8 @@ COMMON_WORDS, SAMPLED_WORDS = 256, 256
 
 
 class Stacks(StackPool):
+    """A pool of the generator's stacks. Its methods act on arrays [M] of stack numbers."""
+
     def __init__(self, generator: Generator) -> None:
         super().__init__(generator.stack)
         self.generator = generator
@@ -27,17 +29,22 @@ class Stacks(StackPool):
         return self.tag
 
     def start(self, count: int) -> Array:
+        """Return `count` stacks that hold only the start symbol."""
         return self.shift(np.zeros(1, np.int64), np.array([START])).repeat(count)
 
     def shift(self, stacks: Array, words: Array) -> Array:
+        """Push one word onto each stack, and return the new stacks."""
         return self.push_ids(stacks, self.generator.embedding, words, self.depth[stacks] + 1)
 
     def extend(self, stacks: Array, pieces: Array) -> Array:
-        """Join a further piece to the word on top. That is no choice, so it costs nothing."""
+        """Join another piece to the word on top. The join is forced, so it has probability 1."""
         return self.reduce(self.shift(stacks, pieces))
 
     def spell(self, stacks: Array, pieces: Array) -> tuple[Array, Array]:
-        """SHIFT words of pieces [M, W]. Also return log p [M] of the pieces after the first."""
+        """SHIFT a whole word, given as pieces [M, W], onto each stack.
+
+        Return the new stacks, and the log-probability [M] of the pieces after the first.
+        """
         stacks, log_p = self.shift(stacks, pieces[:, 0]), np.zeros(len(stacks))
         for column in pieces.T[1:]:
             if not (more := column != PAD).any():
@@ -47,7 +54,10 @@ class Stacks(StackPool):
         return stacks, log_p
 
     def reduce(self, stacks: Array) -> Array:
-        """Stacks that differ only further down compose their top two constituents once."""
+        """Replace each stack's top two constituents by their composition; return the new stacks.
+
+        A pair that several stacks share is composed only once.
+        """
         tree = self.generator.tree
         (lefts, left), (rights, right) = map(self.distinct_tops, (self.below[stacks], stacks))
         _, first, pushed = np.unique(
@@ -63,31 +73,35 @@ class Stacks(StackPool):
         return self.push(under, vectors, pushed, memories, self.depth[stacks] - 1)
 
     def log_p_action(self, stacks: Array) -> Array:
-        """[M, 2]: SHIFT, then REDUCE."""
+        """Return log p [M, 2] of SHIFT and of REDUCE for each stack."""
         return self._with_forced(stacks, host(self.generator.log_p_action(self.hidden(stacks))))
 
     def log_p_word(self, stacks: Array, words: Array) -> Array:
+        """Return log p [M] of each word, given that its stack SHIFTs."""
         return host(self.generator.log_p_word(self.hidden(stacks), self.upload(words)))
 
     def log_p_action_and_word(self, stacks: Array, words: Array) -> Array:
-        """[M, 3]: SHIFT, REDUCE and the word, in one transfer from the device."""
+        """Return log p [M, 3] of SHIFT, REDUCE and the word, in one transfer from the device."""
         hidden = self.hidden(stacks)
         word = self.generator.log_p_word(hidden, self.upload(words))[:, None]
         columns = torch.cat([self.generator.log_p_action(hidden), word], 1)
         return self._with_forced(stacks, host(columns))
 
     def log_p_word_at_most(self, stacks: Array, words: Array) -> Array:
-        """A cheap upper bound: the softmax's sum, taken over the commonest words alone."""
+        """Return a cheap upper bound on `log_p_word`, by normalising over common words only."""
         table, bias = self.generator.embedding.weight, self.generator.word_bias
         return self._over_some(stacks, words, table[:COMMON_WORDS], bias[:COMMON_WORDS])
 
     def log_p_word_roughly(self, stacks: Array, words: Array) -> Array:
-        """A cheap estimate: the sum has the commonest words, and a sample of the others."""
+        """Estimate `log_p_word` cheaply, from the commonest words and a sample of the others."""
         return self._over_some(stacks, words, *self._sample)
 
     @cached_property
     def _sample(self) -> tuple[Tensor, Tensor]:
-        """Rows of the table, and biases by which each counts for the words that it stands for."""
+        """The table rows and biases that `log_p_word_roughly` normalises over.
+
+        Each bias includes the logarithm of the number of words that its row stands for.
+        """
         table, bias = self.generator.embedding.weight, self.generator.word_bias
         stride = max(1, (len(table) - COMMON_WORDS) // SAMPLED_WORDS)
         firsts = np.r_[: min(COMMON_WORDS, len(table)), COMMON_WORDS : len(table) : stride]
@@ -95,7 +109,7 @@ class Stacks(StackPool):
         return table[self.upload(firsts)], bias[self.upload(firsts)] + log_counts
 
     def _over_some(self, stacks: Array, words: Array, rows: Tensor, biases: Tensor) -> Array:
-        """The words' log-probabilities, if the softmax's sum were over these rows of its table."""
+        """Return the words' log-probabilities, normalised over only these rows of the table."""
         table, bias = self.generator.embedding.weight, self.generator.word_bias
         hidden, chosen = self.hidden(stacks), self.upload(words)
         logits = project(hidden, rows.t()).add_(biases)
@@ -103,7 +117,7 @@ class Stacks(StackPool):
         return host((logit - logits.logsumexp(1)).clamp(max=0))
 
     def _with_forced(self, stacks: Array, columns: Array) -> Array:
-        """With under two constituents SHIFT is forced and free."""
+        """Give SHIFT probability 1 in the stacks that have fewer than two constituents."""
         log_p = columns.astype(np.float64)
         log_p[self.depth[stacks] < 2, :2] = 0, -np.inf
         return log_p

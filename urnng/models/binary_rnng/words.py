@@ -1,4 +1,4 @@
-"""How words go into the generator, and come out of it."""
+"""The generator's word embeddings, which also serve as its softmax weights."""
 
 import numpy as np
 from torch import Tensor, nn
@@ -9,9 +9,10 @@ from urnng.compute.softmax import log_softmax_at, look_up
 
 
 class Words(nn.Embedding):
-    """One table [V, H] both embeds words and predicts them.
+    """One table [V, H] that both embeds words and predicts them.
 
-    The bias [V] is passed in, because saved models have it among the generator's own weights.
+    The softmax's bias [V] is passed to each call, because saved models store it among the
+    generator's own weights.
     """
 
     def forward(self, input: Tensor) -> Tensor:

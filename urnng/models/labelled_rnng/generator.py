@@ -16,13 +16,15 @@ from urnng.models.stack_lstm import StackPool
 
 
 class Generator(nn.Module):
+    """The generative model: a `Transducer` for the actions, and a class softmax for the words."""
+
     def __init__(self, transducer: Transducer, classes: int) -> None:
         super().__init__()
         types, width = transducer.embedding.weight.shape
         self.transducer, self.words = transducer, ClassSoftmax(types, classes, width)
 
     def forward(self, batch: Batch, plan: Plan) -> tuple[Tensor, Tensor]:
-        """log p(words) and log p(actions) [B, K] of the planned trees."""
+        """Return log p(words) and log p(actions), each [B, K], of the planned trees."""
         state, log_p_action = self.transducer(batch, plan)
         shifts = np.flatnonzero(plan.taken == SHIFT)
         at, sources = plan.contexts, plan.sources[shifts]
@@ -33,12 +35,13 @@ class Generator(nn.Module):
         return sum_steps(by_step, terms), sum_steps(log_p_action, terms)
 
     def log_p_word(self, state: Tensor, words: Array) -> Tensor:
+        """Return log p [M] of each word [M], given the state vector [M, H] that generates it."""
         return self.words(state, self.transducer.embedding.weight, words)
 
     def draw(
         self, count: int, max_length: int, source: torch.Generator
     ) -> list[tuple[list[int], list[int]] | None]:
-        """Each try's words and actions, or None if it ran too long."""
+        """Sample `count` sentences. Return each one's words and actions, or None if too long."""
         network, machine = self.transducer, Machine(self.transducer)
         buffer = None if network.stack_only else StackPool(network.buffer)
         states, made = machine.start(count), np.zeros(count, np.int64)

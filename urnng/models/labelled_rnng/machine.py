@@ -1,4 +1,4 @@
-"""A transducer one action at a time, for sampling, search and generation."""
+"""Runs a transducer one action at a time, for sampling, search and generation."""
 
 import numpy as np
 import torch
@@ -11,20 +11,24 @@ from urnng.models.stack_lstm import StackPool
 
 
 class Machine:
-    """A stack entry's tag is the label that it opens, or -1."""
+    """Holds the stacks and action histories of many `States`, and applies actions to them.
+
+    A stack entry's tag is the label of the phrase that it opens, or -1 if it opens none.
+    """
 
     def __init__(self, transducer: Transducer) -> None:
         self.transducer, self.stacks = transducer, StackPool(transducer.stack)
         self.histories = None if transducer.stack_only else StackPool(transducer.history)
 
     def start(self, sentences: int) -> States:
+        """Return the initial state of each of this many sentences."""
         zero, last = np.zeros(sentences, np.int64), np.full(sentences, NONE)
         return States(zero, self._hear(zero, last), np.arange(sentences), zero, zero, last)
 
     def choices(
         self, states: States, buffer: Tensor | None, left: Array, temperature: float = 1.0
     ) -> tuple[Tensor, Array]:
-        """The states' vectors [M, H], and their actions' log-probabilities [M, actions]."""
+        """Return the states' vectors [M, H] and their actions' log-probabilities [M, actions]."""
         parts = [self.stacks.hidden(states.stack)]
         if self.histories is not None and buffer is not None:
             parts += [self.histories.hidden(states.history), buffer]
@@ -33,7 +37,7 @@ class Machine:
         return state, host(log_p).astype(np.float64)
 
     def advance(self, states: States, actions: Array, words: Array) -> States:
-        """`words` [M] has what each state would SHIFT."""
+        """Apply one action to each state. `words` [M] is read only where the action is SHIFT."""
         network, upload = self.transducer, self.stacks.upload
         shifts, reduces, opens = actions == SHIFT, actions == REDUCE, actions >= OPEN
         below, pushed = states.stack.copy(), np.empty(len(actions), np.int64)
@@ -60,13 +64,14 @@ class Machine:
         )
 
     def keep_only(self, states: States) -> States:
-        """Free what no other state holds."""
+        """Free the memory that these states do not use, and return them renumbered."""
         states = states._replace(stack=self.stacks.keep_only(states.stack))
         if self.histories is None:
             return states
         return states._replace(history=self.histories.keep_only(states.history))
 
     def _hear(self, histories: Array, actions: Array) -> Array:
+        """Append an action to each history, and return the new histories."""
         if self.histories is None:
             return histories
         pushed = self.histories.push_ids(histories, self.transducer.heard, actions + 1)
@@ -74,7 +79,7 @@ class Machine:
         return pushed
 
     def _close(self, tops: Array) -> tuple[Array, Tensor]:
-        """The stacks under the innermost open phrases, and those phrases composed."""
+        """Pop each stack's innermost open phrase. Return what is left, and the phrase's vector."""
         pool, popped = self.stacks, [tops]
         counts = np.ones(len(tops), np.int64)
         while (going := pool.tag[popped[-1]] < 0).any():

@@ -1,4 +1,4 @@
-"""The generator and its discriminative parser together, and what they can do."""
+"""The labelled RNNG family, which joins the generator and its discriminative parser."""
 
 import math
 from collections.abc import Iterator
@@ -40,7 +40,27 @@ DRAWS = 4096  # trees that are drawn at once, unless one sentence needs more
 
 
 class LabelledRNNG(Network, Parses, Scores, ScoresWords, Generates, family="labelled_rnng"):
-    """`classes` counts the softmax's word classes, and `clusters` is any file that gave them."""
+    """The top-down, labelled RNNG of Dyer et al. (2016), which is trained on a treebank.
+
+    It holds a generator p(sentence, tree) and a discriminative parser q(tree | sentence). The
+    parser proposes the trees from which a sentence's probability is estimated.
+
+    - `labels`: the phrase labels. `for_text` takes them from the training trees.
+    - `width`, `q_width`: the sizes of the generator's and of the parser's vectors.
+    - `layers`: the number of layers in the LSTMs of the stack, the buffer and the action history.
+    - `dropout`: the dropout rate in both networks.
+    - `stack_only`: whether the generator reads only its stack, without the buffer and the action
+      history (Kuncoro et al. 2017).
+    - `max_open`: the most phrases that may be open at once.
+    - `classes`: the number of word classes in the softmax; by default, the square root of the
+      vocabulary's size.
+    - `clusters`: a file of Brown clusters from which `for_text` takes the classes. Without one,
+      words are grouped by frequency.
+    - `init_range`: the weights start uniform between minus and plus this value.
+
+    The decoder `greedy` uses the parser alone. `rerank` lets the generator choose among that tree
+    and samples from the parser.
+    """
 
     decoders = ("rerank", "greedy")
     labelled = True
@@ -100,7 +120,7 @@ class LabelledRNNG(Network, Parses, Scores, ScoresWords, Generates, family="labe
         return network
 
     def check_text(self, text: TrainingText) -> None:
-        # The one more is for the root that a tree may have to be given.
+        # Add one, because a tree with no single root is given one.
         if (needed := text.deepest_nesting() + 1) > self.config["max_open"]:
             raise InputError(
                 f"The training trees need room for {needed} open phrases. Raise model.max_open, "
@@ -113,13 +133,14 @@ class LabelledRNNG(Network, Parses, Scores, ScoresWords, Generates, family="labe
             )
 
     def score_given_trees(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """log p(words), log p(actions) and log q(tree) [B] of the batch's trees."""
+        """Return log p(words), log p(actions) and log q(tree), each [B], for `batch.phrases`."""
         planned = self.plan_given_trees(batch)
         log_q = sum_steps(self.q(batch, planned)[1], batch.upload(planned.terms)[0])
         words, actions = self.generator(batch, planned)
         return words[:, 0], actions[:, 0], log_q[:, 0]
 
     def plan_given_trees(self, batch: Batch) -> Plan:
+        """Return the plan with which both networks score the trees in `batch.phrases`."""
         assert batch.phrases is not None
         trees = zip(batch.phrases, batch.lengths.tolist(), strict=True)
         walks = [oracle(phrases, length, self.labels) for phrases, length in trees]
@@ -161,7 +182,7 @@ class LabelledRNNG(Network, Parses, Scores, ScoresWords, Generates, family="labe
             yield part, *propose(self.q, part, seeds, samples, sampling.temperature, greedy)
 
     def _log_joint(self, batch: Batch, actions: Array) -> Array:
-        """[B, K] for actions [B, K, T], halving the trees until they fit."""
+        """Return log p(sentence, tree) [B, K] for actions [B, K, T], in parts that fit memory."""
         sentences, samples, _ = actions.shape
         if (actions != NONE).sum() * self.config["width"] <= BUDGET or sentences * samples == 1:
             scores = self.generator(batch, plan(actions, batch.lengths, len(self.labels)))

@@ -1,7 +1,7 @@
-"""Plans B x K known trees with integers, so that what they share is computed once.
+"""Plans the scoring of B x K known trees, so that what they share is computed only once.
 
-An item is what a stack can hold. Items are numbered: the labels, then the batch's words end to
-end, then the composed phrases by height.
+An item is anything that a stack can hold. Items are numbered in this order: the labels, the batch's
+words end to end, and the composed phrases by height.
 """
 
 from typing import NamedTuple
@@ -14,12 +14,17 @@ from urnng.models.labelled_rnng.actions import NONE, OPEN, REDUCE, SHIFT, States
 
 
 class Plan(NamedTuple):
-    phrases: list[tuple[Array, Array]]  # by height: each one's label and children, and their count
+    """The distinct phrases, stack states and histories of some trees, and each tree's steps.
+
+    A context is a whole parser state, and a step is an action taken in a context.
+    """
+
+    phrases: list[tuple[Array, Array]]  # by height: the phrases' items end to end, and their counts
     stack: Schedule
     pushed: Array  # the item on top of each stack state
     history: Schedule
     heard: Array  # 1 + the last action of each history state
-    contexts: States  # the distinct ones in which an action is taken
+    contexts: States  # the distinct states in which an action is taken
     sources: Array  # [E] the context of each distinct step
     taken: Array  # [E] its action
     terms: Array  # [B, K, T] 1 + the step of each action; 0 for padding
@@ -29,9 +34,11 @@ class Plan(NamedTuple):
 def _replay(
     actions: Array, lengths: Array, labels: int
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """A node is a column: two parts, then its level. A run is a label and its children so far.
+    """Run every tree's actions on node numbers, to find the distinct histories, stacks and runs.
 
-    Until phrases are numbered, the item of the phrase that closes run r is `leaves + r`.
+    A run is an open phrase's label and its children so far. Each node is a column of three
+    integers: its two parts, then its level. Until `plan` numbers the phrases, the phrase that
+    closes run r is item `leaves + r`.
     """
     sentences, samples, width = actions.shape
     room, leaves = 1 + sentences + (actions != NONE).sum(), labels + lengths.sum()
@@ -82,7 +89,7 @@ def _replay(
 
 @kernel
 def _members(runs: Array, closed: Array) -> tuple[Array, Array]:
-    """The items of these runs, end to end, and how many each has."""
+    """Return the items of these runs, end to end, and how many each run has."""
     counts = np.zeros(len(closed), np.int64)
     for index, run in enumerate(closed):
         while run:
@@ -96,7 +103,10 @@ def _members(runs: Array, closed: Array) -> tuple[Array, Array]:
 
 
 def plan(actions: Array, lengths: Array, labels: int) -> Plan:
-    """`actions` is [B, K, T]. Nothing reads a finished tree, so the root is never composed."""
+    """Return the plan for trees given as actions [B, K, T], padded with NONE.
+
+    The root phrase is never composed, because no action follows it.
+    """
     history, after, stack, runs, terms = _replay(np.ascontiguousarray(actions), lengths, labels)
     leaves, runs = labels + int(lengths.sum()), np.ascontiguousarray(runs)
     closed = np.unique(stack[1][stack[1] >= leaves]) - leaves

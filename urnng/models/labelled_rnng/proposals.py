@@ -10,7 +10,7 @@ from urnng.models.labelled_rnng.transducer import Transducer
 
 
 def choose(log_p: Array, chances: Array) -> Array:
-    """An action for each row, from a uniform number in [0, 1)."""
+    """Sample an action from each row of `log_p`, using that row's uniform number in [0, 1)."""
     totals = np.exp(log_p).cumsum(1)
     return (totals <= chances[:, None] * totals[:, -1:]).sum(1)
 
@@ -18,7 +18,10 @@ def choose(log_p: Array, chances: Array) -> Array:
 def propose(
     parser: Transducer, batch: Batch, seeds: Array, samples: int, temperature: float, greedy: bool
 ) -> tuple[Array, Array]:
-    """Actions [B, K, T] and their log-probabilities [B, K]. If `greedy`, so is the first tree."""
+    """Sample trees from the parser. Return actions [B, K, T] and log-probabilities [B, K].
+
+    If `greedy`, each sentence's first tree takes the likeliest action at every step.
+    """
     machine, ids = Machine(parser), np.pad(batch.ids, ((0, 0), (0, 1)))
     buffers, rows = parser.read_buffers(batch, parser.embed(batch))
     states, draws = machine.start(len(batch)), np.arange(len(batch) * samples)

@@ -1,7 +1,8 @@
 """Word-synchronous beam search (Stern et al. 2017), batched over sentences and beams.
 
-Every GEN is fast-tracked to the next word's beam, so it never competes with an action that has not
-paid for a word. The other actions go on for as long as they could still reach that beam.
+Every SHIFT, which generates a word, is fast-tracked: it goes straight to the next word's beam. So
+it never competes with an action whose score does not yet include a word. The other actions are
+followed for as long as they could still reach that beam.
 """
 
 import numpy as np
@@ -12,17 +13,20 @@ from urnng.models.labelled_rnng.actions import OPEN, REDUCE, SHIFT, States
 from urnng.models.labelled_rnng.generator import Generator
 from urnng.models.labelled_rnng.machine import Machine
 
-WORD_SHARE = 10  # the action beam over the word beam, as in Hale et al. (2018)
+# The action beam is this many times as wide as the word beam, as in Hale et al. (2018).
+WORD_SHARE = 10
 
 
 def _best(sentence: Array, scores: Array, count: int) -> tuple[Array, Array]:
-    """The rows of each sentence's `count` best scores, and their ranks."""
+    """Return the rows of each sentence's `count` best scores, and their ranks."""
     order = np.lexsort((-scores, sentence))
     rank = np.arange(len(order)) - np.searchsorted(sentence[order], sentence[order])
     return order[rank < count], rank[rank < count]
 
 
 class Search:
+    """A beam search over one batch. It keeps `beam` actions, and a tenth as many states a word."""
+
     def __init__(self, generator: Generator, batch: Batch, beam: int) -> None:
         self.generator, self.batch, self.beam = generator, batch, beam
         self.word_beam = max(1, beam // WORD_SHARE)
@@ -32,7 +36,10 @@ class Search:
         )
 
     def word_log_probabilities(self) -> Array:
-        """[B, N+1]: the differences of the log-probability that the beam holds after each word."""
+        """Return each word's log-probability [B, N+1], and then the end's.
+
+        It is the change, at that word, in the logarithm of the beam's total probability.
+        """
         batch, machine = self.batch, self.machine
         prefix = np.zeros((len(batch), batch.ids.shape[1] + 2))
         states, scores = machine.start(len(batch)), np.zeros(len(batch))
@@ -49,7 +56,10 @@ class Search:
         return np.diff(prefix, axis=1) * batch.within(1)
 
     def _successors(self, states: States, scores: Array) -> tuple[States, Array]:
-        """The best states from which to GEN the next word, or to end, with that step paid."""
+        """Return the best states from which to generate the next word, or to end the sentence.
+
+        Also return their scores, which include that step.
+        """
         found, totals = states.take(np.arange(0)), scores[:0]
         floor = np.full(len(self.batch), -np.inf)
         while len(scores):
@@ -68,7 +78,7 @@ class Search:
         return found, totals
 
     def _steps(self, states: States, scores: Array, floor: Array) -> tuple[Array, Array]:
-        """Scores after the step that ends this word's search [M], and after the others [M, A]."""
+        """Return the scores after generating the word or ending [M], and after others [M, A]."""
         batch, at, buffer = self.batch, (states.sentence, states.position), None
         if self.buffers is not None:
             buffer = self.buffers[0].index_select(0, batch.upload(self.buffers[1][at])[0])

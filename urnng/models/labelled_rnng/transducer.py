@@ -1,4 +1,4 @@
-"""The network that both the parser and the generator are: it maps a state to action scores."""
+"""The network that scores the next action. The parser and the generator each have their own."""
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from urnng.models.stack_lstm import StackLSTM
 
 
 class Composition(nn.Module):
-    """A BiLSTM over a phrase's children. Each direction reads the label first."""
+    """Composes a phrase with a BiLSTM over its children. Each direction reads the label first."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -24,7 +24,11 @@ class Composition(nn.Module):
         self.output = Linear(2 * width, width)
 
     def forward(self, members: Tensor, counts: Array) -> Tensor:
-        """Map each phrase's label and children, end to end, to its vector."""
+        """Return a vector for each phrase.
+
+        `members` has each phrase's label and then its children, with the phrases end to end.
+        `counts` has each phrase's number of rows.
+        """
         rows, ends = np.arange(len(members)), np.cumsum(counts)
         starts = np.repeat(ends - counts, counts)
         mirrored = np.where(rows > starts, np.repeat(ends, counts) + starts - rows, rows)
@@ -38,7 +42,11 @@ class Composition(nn.Module):
 
 
 class Transducer(nn.Module):
-    """A parser's buffer holds the words to come, and a generator's those that it has made."""
+    """Scores actions from a stack, a history of actions and a buffer of words.
+
+    If `parses`, the buffer holds the words still to be read. Otherwise it holds the words generated
+    so far. With `stack_only` there is no history and no buffer.
+    """
 
     def __init__(
         self,
@@ -64,7 +72,7 @@ class Transducer(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, batch: Batch, plan: Plan) -> tuple[Tensor, Tensor]:
-        """Each context's state vector [C, H], and each step's log-probability [E]."""
+        """Return each context's state vector [C, H], and each step's log-probability [E]."""
         at, words = plan.contexts, self.embed(batch)
         items = torch.cat([self.labels.weight, words])
         for members, counts in plan.phrases:
@@ -82,11 +90,11 @@ class Transducer(nn.Module):
         return state, log_p.flatten().index_select(0, steps)
 
     def embed(self, batch: Batch) -> Tensor:
-        """The batch's words, end to end."""
+        """Return the embeddings of the batch's words, end to end and without padding."""
         return self.dropout(self.embedding(batch.upload(batch.ids[batch.within()])[0]))
 
     def read_buffers(self, batch: Batch, words: Tensor) -> tuple[Tensor, Array]:
-        """The buffer's vectors, and the row [B, N+1] of each after so many SHIFTs."""
+        """Return the buffer LSTM's outputs, and which row [B, N+1] applies after n SHIFTs."""
         inside, rows = batch.within(), np.zeros((len(batch), batch.ids.shape[1] + 1), np.int64)
         order = slice(None, None, -1 if self.parses else 1)
         schedule, read, states = chains(np.arange(len(words))[order], batch.lengths[order])
@@ -94,13 +102,13 @@ class Transducer(nn.Module):
         return self.buffer(schedule, words, read, self.dropout), rows
 
     def state_of(self, parts: list[Tensor]) -> Tensor:
-        """From the stack's vectors [M, H], and any history's and buffer's."""
+        """Combine the outputs [M, H] of the stack, and any history and buffer, into one state."""
         return self.dropout(self.state(self.dropout(torch.cat(parts, dim=1))).tanh())
 
     def log_p_action(
         self, state: Tensor, opened: Array, last: Array, left: Array, temperature: float = 1.0
     ) -> Tensor:
-        """[M, actions], with -inf for the illegal ones."""
+        """Return each action's log-probability [M, actions], with -inf for the illegal ones."""
         kinds = legal(opened, last, left if self.parses else None, self.max_open)
         allowed = kinds[:, np.arange(self.action.out_features).clip(max=OPEN)]
         with torch.autocast(state.device.type, enabled=False):

@@ -16,7 +16,10 @@ from urnng.text.vocabulary import Vocabulary
 
 
 def by_frequency(counts: Array, classes: int) -> Array:
-    """Each word's class. Classes have equal sums of the counts' square roots, as far as can be."""
+    """Return a class for each word, grouping words of similar frequency.
+
+    As far as possible, the square roots of the counts have the same sum in every class.
+    """
     order = np.argsort(-counts, kind="stable")
     mass = np.sqrt(counts[order] + 1)
     bins = np.empty_like(order)
@@ -25,9 +28,10 @@ def by_frequency(counts: Array, classes: int) -> Array:
 
 
 def from_clusters(path: Path, vocabulary: Vocabulary) -> Array:
-    """Read Brown clusters. The words and symbols that the file lacks make one more class.
+    """Return a class for each word, read from a file of Brown clusters.
 
-    Of words with one normal form, the most frequent decides.
+    The words and symbols that the file lacks form one more class. If several of the file's words
+    have the same id in the vocabulary, the most frequent one decides its class.
     """
     found: dict[int, tuple[int, str]] = {}
     for number, line in decoded(numbered_lines(path, "utf-8"), str(path), "utf-8"):
@@ -50,7 +54,10 @@ def from_clusters(path: Path, vocabulary: Vocabulary) -> Array:
 
 
 class ClassSoftmax(nn.Module):
-    """The words' own weights are the embedding table, which each call is given."""
+    """Predicts a word's class, and then the word among that class's members.
+
+    The words' output weights are the embedding table, which is passed to each call.
+    """
 
     class_of: Tensor
 
@@ -63,6 +70,7 @@ class ClassSoftmax(nn.Module):
         self._index()
 
     def assign(self, class_of: Array) -> None:
+        """Set the class [V] of every word."""
         self.class_of.copy_(torch.from_numpy(class_of))
         self._index()
 
@@ -75,7 +83,7 @@ class ClassSoftmax(nn.Module):
         self._place = np.argsort(order) - (np.cumsum(sizes) - sizes)[self._class_of]
 
     def forward(self, state: Tensor, table: Tensor, words: Array) -> Tensor:
-        """The log-probability [M] of each row's word."""
+        """Return log p [M] of each word [M], given its state vector [M, H]."""
         classes = self._class_of[words]
         order = np.argsort(classes, kind="stable")
         present, rows = np.unique(classes, return_counts=True)
@@ -100,6 +108,7 @@ class ClassSoftmax(nn.Module):
         return log_p_class + torch.cat(list(parts)).index_select(0, back)
 
     def draw(self, state: Tensor, table: Tensor, source: torch.Generator) -> Array:
+        """Sample a word [M] from each state vector [M, H]."""
         classes = torch.multinomial(self.classes(state).softmax(1), 1, generator=source)
         logits = (state @ table.t() + self.bias).masked_fill(self.class_of != classes, -torch.inf)
         return host(torch.multinomial(logits.softmax(1), 1, generator=source))[:, 0]

@@ -1,7 +1,8 @@
-"""The sum over split points, one span width at a time, when children are drawn independently.
+"""The inside algorithm's sum over split points, for grammars that draw each child independently.
 
-Values are probabilities, so that rules apply as matrix products. Each span's are scaled to a peak
-of 1, and the logarithm of that scale is kept beside them, as a constant.
+Values are probabilities, not logarithms, so that rules can be applied as matrix products. To avoid
+underflow, each span's values are divided by their maximum. The logarithm of that scale is stored
+beside them, and is treated as a constant by the backward pass.
 """
 
 from typing import Any
@@ -13,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from urnng.compute.jit import Array, host, vector_kernel
 from urnng.compute.products import project
 
-NEGLIGIBLE = -40.0  # log-weight of a split beside the best; lower ones would go subnormal
+NEGLIGIBLE = -40.0  # floor on a split's log-weight relative to the best, to avoid subnormals
 
 
 @vector_kernel
@@ -57,22 +58,28 @@ def apply(values: Tensor, matrix: Tensor) -> Tensor:
 
 
 def children(pair: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """The left and the right children [starts, B, splits, ...] of every span of this width."""
+    """Return views of the left and right children [starts, B, splits, ...] of a width's spans.
+
+    `pair` [2, N, B, N, ...] is laid out as `Chart` describes.
+    """
     length = pair.shape[1]
     return pair[0, : length - width + 1, :, : width - 1], pair[1, width - 1 :, :, 1 - width :]
 
 
 def row(pair: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """The spans [starts, B, ...] of this width, as left children and as right ones."""
+    """Return views of a width's spans [starts, B, ...]: as left children, and as right children."""
     length = pair.shape[1]
     return pair[0, : length - width + 1, :, width - 1], pair[1, width - 1 :, :, -width]
 
 
 class Chart:
-    """Pairs children's P values one to one.
+    """The inside chart, which is filled one span width at a time.
 
-    Left children are stored by start and width, and right ones by end and falling width, so that
-    the two sides of all a span's splits are aligned slices.
+    Each span has P values as a left child and P as a right child. A wider span's value p is the
+    sum, over its splits, of the left child's value p times the right child's.
+
+    Left children are stored by start and width, and right children by end and decreasing width. The
+    two sides of all of a span's splits are then slices that line up.
     """
 
     def __init__(self, length: int, sentences: int, size: int, like: Tensor) -> None:
@@ -84,7 +91,10 @@ class Chart:
         self.scale = like.new_zeros(length, sentences)  # of the spans of `width`
 
     def widen(self, left: Tensor, right: Tensor) -> Tensor:
-        """Take the spans of `width` [starts, B, P] in each role; pool those one word wider."""
+        """Store the current width's values [starts, B, P] as left and as right children.
+
+        Return the values [starts - 1, B, P] of the spans that are one word wider.
+        """
         return _Widen.apply(self, left, right)
 
     def add_bias(self, values: Tensor, bias: Tensor | None) -> Tensor:
@@ -98,7 +108,11 @@ class Chart:
 
 
 class _Widen(torch.autograd.Function):
-    """Each width depends on the one before, so its gradients are whole when autograd gets there."""
+    """`Chart.widen`, with a backward pass that accumulates gradients in the chart.
+
+    Each width depends on the one before, so autograd visits the widest first, and a width's
+    gradients are complete by the time that it is reached.
+    """
 
     @staticmethod
     def forward(ctx: Any, chart: Chart, left: Tensor, right: Tensor) -> Tensor:

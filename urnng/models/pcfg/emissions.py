@@ -1,4 +1,4 @@
-"""The word softmax of a grammar, of which a batch needs only its own words' columns."""
+"""A grammar's softmax over words, which returns only the columns of the words in a batch."""
 
 import math
 from typing import Any

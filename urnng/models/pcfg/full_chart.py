@@ -1,10 +1,12 @@
 """The inside pass of a grammar that has a rule for every pair of children, on any device.
 
-Its cost there is the number of operators, so the backward pass is written by hand. It takes each
-width in a few batched products, and each table's gradient in one at the end.
+On a GPU the time depends mostly on the number of operators, so the backward pass is written out
+explicitly. It handles each width in a few batched products, and each rule table's gradient in one
+product at the end.
 
-Values are scaled and stored as in `chart.py`. They have one more entry, which is 1 for a single
-word, so that pooling a span's splits also weighs the two that have a word as a child.
+Values are scaled and stored as in `chart.py`. Each span has one extra value, which is 1 for a
+single word and 0 otherwise. Summing over a span's splits (pooling) then also gives the weights of
+the two splits that have a single word as a child.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +22,7 @@ from urnng.models.pcfg.chart import NEGLIGIBLE, apply, children, row
 
 
 def _together(one: Tensor, other: Tensor) -> Tensor:
-    """Two like slices of a tensor as one view [2, ...], which a single operator can take."""
+    """View two slices of one tensor, alike in shape, as [2, ...], so one operator handles both."""
     offset = one.storage_offset()
     return one.as_strided((2, *one.shape), (other.storage_offset() - offset, *one.stride()), offset)
 
@@ -31,13 +33,13 @@ def _by_grammar(spans: Tensor, grammars: int) -> Tensor:
 
 
 def _times_rules(spans: Tensor, rules: Tensor) -> Tensor:
-    """Map [starts, B, in] by rules [G, in, out]."""
+    """Multiply spans [starts, B, in] by rules [G, in, out], where G is 1 or B."""
     out = (_by_grammar(spans, len(rules)) @ rules).transpose(0, 1).contiguous()
     return out.view(*spans.shape[:2], -1)
 
 
 def _edges(pooled: Tensor) -> tuple[Tensor, Tensor]:
-    """Of [..., A+1, A+1], the phrases [..., A] after a first word, and those before a last one."""
+    """Return the parts [..., A] of `pooled` for splits after the first word and before the last."""
     return pooled[..., -1, :-1], pooled[..., :-1, -1]
 
 
@@ -58,9 +60,10 @@ class _Spans:
         return slice(*self.firsts[width : width + 2].tolist())
 
     def at_edges(self) -> Array:
-        """[2, N, N-2]: each word's span of each width from 3, as its first word and as its last.
+        """Return the numbers [2, N, N-2] of the spans that start, and that end, at each word.
 
-        Where there is none it has span 0, for which nothing is pooled.
+        The last axis is the width, from 3 up. Where there is no such span the number is 0, and span
+        0 has only zeros in `pooled`.
         """
         word, width = np.ogrid[: self.length, 3 : self.length + 1]
         starts = np.stack(np.broadcast_arrays(word, word + 1 - width))
@@ -68,7 +71,10 @@ class _Spans:
 
 
 class _Chart(NamedTuple):
-    """The tables are [..., parent, child]. G is 1, or B if each sentence has its own grammar."""
+    """The rule tables and the buffers that the forward and backward passes share.
+
+    The tables are [..., parent, child]. G is 1, or B if each sentence has its own grammar.
+    """
 
     inner: Tensor  # [G, A, (A+1)^2] the rules with two phrases, and zeros
     first: Tensor  # [N, B, A, A] those with this word and then a phrase
@@ -79,7 +85,7 @@ class _Chart(NamedTuple):
     pooled: Tensor  # [spans, B, A+1, A+1]; one width's rows, if the tables need no gradient
 
     def sums(self, width: int, weights: Tensor, pool: Tensor) -> Tensor:
-        """The values [starts, B, A] of this width, before they are scaled. It fills `pool`."""
+        """Return this width's values [starts, B, A] before they are scaled, and fill `pool`."""
         lefts, rights = children(self.values, width)
         lefts = (lefts * weights[..., None]).flatten(0, 1)
         torch.bmm(lefts.mT, rights.flatten(0, 1), out=pool.flatten(0, 1))
@@ -113,7 +119,7 @@ class _Chart(NamedTuple):
 
 
 class _FullChart(torch.autograd.Function):
-    """`pairs` [N-1, B, A] has the values of the spans of two words."""
+    """The inside pass, starting from `pairs` [N-1, B, A], the values of the two-word spans."""
 
     @staticmethod
     def forward(
@@ -183,7 +189,11 @@ class _FullChart(torch.autograd.Function):
 def wholes(
     rules: Tensor, words: Tensor, bias: Tensor | None, lengths: Array
 ) -> tuple[Tensor, Tensor]:
-    """Only a span's first and last splits can have a preterminal, so those go separately."""
+    """Return each whole sentence's scaled inside values [B, A], and their log-scale [B].
+
+    Only a span's first and last splits can have a preterminal as a child, so the rules with
+    preterminals are applied separately from the rest.
+    """
     count = rules.shape[1]
     sizes = [count, words.shape[2]]
     (inner, last), (first, both) = (part.split(sizes, 3) for part in rules.split(sizes, 2))

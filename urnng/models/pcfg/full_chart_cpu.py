@@ -1,4 +1,4 @@
-"""The pass of `full_chart.py` by compiled loops, which stay in a CPU's cache and skip padding."""
+"""The passes of `full_chart.py` as compiled loops, which stay in a CPU's cache and skip padding."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from urnng.compute.jit import Array, host
 from urnng.compute.tiles import ROWS, multiply, product, turned
 from urnng.models.pcfg import full_chart_loops as loops
 
-_GROUP = 4 * ROWS  # spans that meet the inner rules in one product
+_GROUP = 4 * ROWS  # spans that are multiplied by the two-phrase rules in one product
 
 
 def _turned_each(matrices: Array) -> Array:
@@ -22,7 +22,10 @@ def _turned_each(matrices: Array) -> Array:
 
 
 def _spans(lengths: Array) -> tuple[Array, Array]:
-    """The edges of groups, each of one width, among the spans (sentence, start, end)."""
+    """List the spans of two or more words by width, and cut them into groups of one width.
+
+    Return the groups' boundaries, and the spans as rows of (sentence, start, end).
+    """
     places = np.arange(lengths.max() + 1)
     extra, sentence, start = np.nonzero(places[2:, None, None] + places <= lengths[:, None])
     rank = np.arange(len(extra)) - np.searchsorted(extra, extra)
@@ -31,7 +34,7 @@ def _spans(lengths: Array) -> tuple[Array, Array]:
 
 
 class _Pass:
-    """Both passes over words [N, B, T] that have the same rules [A, A+T, A+T]."""
+    """The inside and outside passes over words [N, B, T] that share the rules [A, A+T, A+T]."""
 
     def __init__(self, rules: Array, words: Array, lengths: Array, bias: Array) -> None:
         (length, sentences, tags), count = words.shape, len(rules)
@@ -61,7 +64,7 @@ class _Pass:
         return table[np.arange(len(table)), 0, self.lengths]
 
     def outside(self, d_wholes: Array, learn: bool) -> tuple[Array, Array, Array]:
-        """The gradients that `loops.outside` describes."""
+        """Run the outside pass, and return the gradients that `loops.outside` describes."""
         values = self.chart[0]
         d_values, d_edges = np.zeros_like(values), np.zeros((2, *values.shape), values.dtype)
         d_values[np.arange(len(values)), 0, self.lengths] = d_wholes
@@ -134,4 +137,5 @@ def _joined(arrays: list[Array], axis: int = 0) -> Any:
 def wholes(
     children: Tensor, words: Tensor, bias: Tensor | None, lengths: Array
 ) -> tuple[Tensor, Tensor]:
+    """Return the same values and log-scales as `full_chart.wholes`, computed by compiled loops."""
     return _CpuFullChart.apply(children, words, bias, lengths)

@@ -1,7 +1,8 @@
 """The inside and outside passes of `full_chart_cpu.py`, for sentences that share a grammar.
 
-A span's pooled children are A times the size of its values. They are made for a few spans at a
-time, and again in the outside pass, which is quicker than fetching them from memory.
+A span's pooled children are the sum, over its splits, of the outer product of the two children's
+values, so they take A times as much memory as its own values. They are computed for a few spans at
+a time, and again in the outside pass, because that is quicker than fetching them from memory.
 """
 
 import math
@@ -14,7 +15,7 @@ from urnng.models.pcfg.chart import NEGLIGIBLE
 
 @kernel
 def _weigh(scales: Array, i: int, j: int, weights: Array) -> float:
-    """Fill in each split's weight beside the best one, and return that one's log-scale."""
+    """Write each split's weight relative to the best split, and return the best one's log-scale."""
     best = scales[i, i + 1] + scales[i + 1, j]
     for k in range(i + 2, j):
         best = max(best, scales[i, k] + scales[k, j])
@@ -25,9 +26,10 @@ def _weigh(scales: Array, i: int, j: int, weights: Array) -> float:
 
 @kernel
 def inside(tables: Any, groups: Array, spans: Array, chart: Any, scratch: Any) -> None:
-    """Fill in the chart, whose scales begin as the bias. `groups` cuts `spans` within widths.
+    """Fill in the chart, whose scales must start out holding the bias.
 
-    The tables are [..., child, parent].
+    `groups` has the boundaries that cut `spans` into groups of one width. The rule tables are
+    [..., child, parent].
     """
     inner, first, last, pairs = tables
     values, scales, peaks = chart
@@ -63,10 +65,12 @@ def inside(tables: Any, groups: Array, spans: Array, chart: Any, scratch: Any) -
 def outside(
     tables: Any, groups: Array, spans: Array, chart: Any, scratch: Any, gradients: Any
 ) -> None:
-    """Complete the values' gradient, and add to the inner rules' unless that has no rows.
+    """Propagate the values' gradient from the widest spans down, and add to the rules' gradient.
 
-    The tables are [..., parent, child]. `d_edges` [2, B, N+1, N+1, A] gets the gradient of each
-    span's first split and of its last, before their weights.
+    `gradients` is `(d_values, d_edges, d_inner)`. `d_edges` [2, B, N+1, N+1, A] gets the gradient
+    of each span's first split and of its last, before their weights are applied. `d_inner`, for the
+    rules with two phrases as children, is skipped if it has no rows. The rule tables are
+    [..., parent, child].
     """
     inner, first, last = tables
     values, scales, peaks = chart
@@ -98,7 +102,7 @@ def outside(
             transpose(pooled[n], turned)
             multiply(rights[middle], turned, d_values[b, i, middle], True)
             multiply(lefts[middle], pooled[n], d_values[b, middle, j], True)
-            if len(d_inner):  # the gradient of the pooled children gives way to them
+            if len(d_inner):  # overwrite the pooled children's gradient with their values
                 multiply(lefts[middle].T, values[b, middle, j], pooled[n], False)
         if width > 3 and len(d_inner):
             multiply(d_sums[:count].T, flat[:count], d_inner, True)
@@ -106,7 +110,10 @@ def outside(
 
 @kernel
 def edge_gradients(values: Array, d_edges: Array, d_first: Array, d_last: Array) -> None:
-    """Sum over the spans that each word begins, and ends, into tables [N, B, parent, child]."""
+    """Write the gradients [N, B, parent, child] of each word's tables as a first and last child.
+
+    Each is a sum over the spans that the word begins, or ends.
+    """
     for i in range(len(d_first)):
         for b in range(len(values)):
             before = max(i - 1, 0)
@@ -116,6 +123,7 @@ def edge_gradients(values: Array, d_edges: Array, d_first: Array, d_last: Array)
 
 @kernel
 def transposes(matrices: Array, out: Array) -> None:
+    """Write the transpose of each matrix [I, B, rows, columns] to `out`."""
     for i in range(matrices.shape[0]):
         for b in range(matrices.shape[1]):
             transpose(matrices[i, b], out[i, b])

@@ -9,6 +9,8 @@ from urnng.models.pcfg.thin import Linear
 
 
 class Residual(nn.Module):
+    """A few linear layers with ReLUs, whose output is added to their input."""
+
     def __init__(self, width: int, layers: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Linear(width, width) for _ in range(layers))
@@ -21,7 +23,11 @@ class Residual(nn.Module):
 
 
 class Softmax(nn.Module):
-    """For each of `count` symbols, log-probabilities of `outputs` outcomes, given z [B, latent]."""
+    """Gives each of `count` symbols a distribution over `outputs` outcomes.
+
+    It reads the symbol's embedding and the latent vector z [B, latent], which may have no columns.
+    The network is a residual MLP if `deep`, and otherwise one linear layer.
+    """
 
     def __init__(self, count: int, width: int, latent: int, outputs: int, deep: bool) -> None:
         super().__init__()
@@ -31,13 +37,15 @@ class Softmax(nn.Module):
         self.layers = nn.Sequential(*(hidden if deep else []), last)
 
     def forward(self, z: Tensor) -> Tensor:
-        """[B, count, outputs]"""
+        """Return the log-probabilities [B, count, outputs]."""
         return self.logits(z).log_softmax(2)
 
     def probabilities(self, z: Tensor) -> Tensor:
+        """Return the probabilities [B, count, outputs]."""
         return self.logits(z).softmax(2)
 
     def logits(self, z: Tensor) -> Tensor:
+        """Return the unnormalised scores [B, count, outputs]."""
         symbols = self.symbols.expand(len(z), -1, -1)
         if z.shape[1]:
             symbols = torch.cat([symbols, z[:, None].expand(-1, len(self.symbols), -1)], dim=2)
@@ -45,7 +53,7 @@ class Softmax(nn.Module):
 
 
 class Neural(nn.Module):
-    """Kim, Dyer and Rush (2019): a probability for every parent and pair of children."""
+    """The rules of Kim, Dyer and Rush (2019): one for each parent and pair of children."""
 
     def __init__(self, nonterminals: int, symbols: int, width: int, latent: int) -> None:
         super().__init__()
@@ -53,12 +61,16 @@ class Neural(nn.Module):
         self.pairs = Softmax(nonterminals, width, latent, symbols**2, deep=False)
 
     def forward(self, z: Tensor) -> FullRules:
+        """Return the rule probabilities for each latent vector z [B, latent]."""
         root = self.root.probabilities(z).squeeze(1)
         return FullRules(root, self.pairs.probabilities(z).unflatten(2, (root.shape[1], -1)))
 
 
 class Simple(nn.Module):
-    """Liu et al. (2023): a symbol has one embedding, as a parent and as either child."""
+    """The rules of Liu et al. (2023), in which a parent draws its two children independently.
+
+    A symbol has one embedding, which serves it as a parent and as either child.
+    """
 
     def __init__(self, nonterminals: int, symbols: int, width: int) -> None:
         super().__init__()
@@ -68,15 +80,17 @@ class Simple(nn.Module):
         self.parent, self.left, self.right = (Residual(width, 1) for _ in range(3))
 
     def forward(self, z: Tensor) -> SplitRules:
+        """Return the rule probabilities. `z` is [1, 0], as this grammar has no latent vector."""
         parents = self.parent(self.symbols[: self.nonterminals])
         sides = [project(parents, side(self.symbols).t()) for side in (self.left, self.right)]
         return SplitRules(self.root.probabilities(z).squeeze(1), torch.cat(sides).softmax(1)[None])
 
 
 class LowRank(nn.Module):
-    """Yang et al. (2021): a parent draws one of `rank` states, which draws each child.
+    """The rules of Yang et al. (2021): a parent draws one of `rank` states, which draws children.
 
-    With the nonterminals summed out, the states are the parents of a simple grammar.
+    The state draws each child independently. So once the nonterminals are summed out, this is a
+    simple grammar whose parents are the states.
     """
 
     def __init__(self, nonterminals: int, symbols: int, width: int, rank: int) -> None:
@@ -89,6 +103,7 @@ class LowRank(nn.Module):
         )
 
     def forward(self, z: Tensor) -> SplitRules:
+        """Return the rule probabilities over states. `z` is [1, 0], as in `Simple`."""
         count = self.nonterminals
         states = self.parent(self.symbols[:count]).softmax(1)
         sides = torch.cat([self.left(self.symbols), self.right(self.symbols)], dim=1).t().softmax(1)

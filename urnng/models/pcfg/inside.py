@@ -15,28 +15,34 @@ from urnng.compute.tiles import prefers_loops
 from urnng.models.pcfg import full_chart, full_chart_cpu
 from urnng.models.pcfg.chart import Chart, apply
 
-# Of each sentence as one phrase: its nonterminals' values [B, A], and their log-scale [B].
+# Each whole sentence's scaled inside probability under each nonterminal [B, A], and the logarithm
+# of the scale [B].
 Wholes = tuple[Tensor, Tensor]
 
 
 class FullRules(NamedTuple):
-    """The first axis is 1, or B if each sentence has its own grammar."""
+    """Rule probabilities with an entry for every parent and pair of children.
+
+    The first axis has size 1, or B if each sentence has its own grammar.
+    """
 
     root: Tensor  # [1, A+T]
     children: Tensor  # [1, A, A+T, A+T]
 
     def wholes(self, words: Tensor, lengths: Array, bias: Tensor | None) -> Wholes:
+        """Return the whole sentences' inside values, given scaled emissions [N, B, T]."""
         chart = full_chart_cpu if prefers_loops(words) else full_chart
         return chart.wholes(self.children, words, bias, lengths)
 
 
 class SplitRules(NamedTuple):
-    """A parent draws its two children independently."""
+    """Rule probabilities of a grammar in which a parent draws its two children independently."""
 
     root: Tensor  # [1, A+T]
     children: Tensor  # [1, 2A, A+T]: each parent's left child, then each parent's right
 
     def wholes(self, words: Tensor, lengths: Array, bias: Tensor | None) -> Wholes:
+        """Return the whole sentences' inside values, given scaled emissions [N, B, T]."""
         length, sentences, tags = words.shape
         count = self.children.shape[1] // 2
         of_phrases, of_words = (m.contiguous() for m in self.children.mT.split([count, tags], 1))
@@ -56,23 +62,25 @@ Rules = FullRules | SplitRules
 
 
 def _floored(probabilities: Tensor) -> Tensor:
-    """Keeps products of three clear of zero. In float32 it adds 3e-10, far below rounding."""
+    """Add a tiny floor (3e-10 in float32), so that a product of three values cannot underflow."""
     return probabilities + torch.finfo(probabilities.dtype).tiny ** 0.25
 
 
 def inside(
     rules: Rules, emissions: Tensor, lengths: Array, bias: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Map log p(word | preterminal) [N, B, T] to log p(sentence) [B], and its root's odds [B, *].
+    """Return log p(sentence) [B], given log p(word | preterminal) [N, B, T].
 
-    A `bias` [B, N+1, N+1] is added to a tree's log-probability for each phrase that it has.
+    Also return the unnormalised probability of each symbol as the sentence's root: [B, A+T], or
+    [B, T] if every sentence has one word. With a `bias` [B, N+1, N+1], each phrase (i, j) of a tree
+    adds its entry to that tree's log-probability.
     """
     peaks = emissions.detach().amax(2)
     words = _floored((emissions - peaks[..., None]).exp())
     rules = type(rules)(*map(_floored, rules))
     within, phrasal = upload(words.device, np.arange(len(words))[:, None] < lengths, lengths > 1)
     log_scale, roots = (peaks * within).sum(0), words[0]
-    # With no phrase in a batch the rules get no gradient at all, and an optimiser leaves them.
+    # If every sentence has one word, the binary rules get no gradient, and an optimiser skips them.
     if lengths.max() > 1:
         values, scale = rules.wholes(words, lengths, bias)
         log_scale = log_scale.addcmul(scale, phrasal)
@@ -82,7 +90,10 @@ def inside(
 
 
 def span_marginals(rules: Rules, emissions: Tensor, lengths: Array) -> Tensor:
-    """[B, N+1, N+1]. The outside pass is the inside pass's gradient."""
+    """Return the probability [B, N+1, N+1] that each span is a constituent of its sentence.
+
+    It is the gradient of log p(sentence) by a bias on each span, so autograd does the outside pass.
+    """
     length, sentences, _ = emissions.shape
     with torch.inference_mode(False), torch.enable_grad():
         marginals = emissions.new_zeros(sentences, length + 1, length + 1)

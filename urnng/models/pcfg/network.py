@@ -38,7 +38,7 @@ class Encoder(nn.Module):
         self.output = nn.Linear(2 * width, 2 * latent)
 
     def forward(self, batch: Batch) -> tuple[Tensor, ...]:
-        """The mean and the log-variance [B, latent]."""
+        """Return the Gaussian's mean and log-variance, each [B, latent]."""
         rnn, words = nn.utils.rnn, self.embedding(batch.upload(batch.ids)[0])
         packed = rnn.pack_padded_sequence(words, batch.lengths.tolist(), True, False)
         states, _ = rnn.pad_packed_sequence(self.lstm(packed)[0], True, -torch.inf)
@@ -46,7 +46,10 @@ class Encoder(nn.Module):
 
 
 def _one_at_a_time(rules: Rules, emissions: Tensor, lengths: Array, bias: Tensor | None) -> Tensor:
-    """`inside`, keeping no chart: the backward pass makes each sentence's again."""
+    """Return `inside`'s log-probabilities in less memory, by taking one sentence at a time.
+
+    No chart is kept: the backward pass computes each sentence's chart again.
+    """
 
     def one(words: Tensor, extra: Tensor | None, *tables: Tensor) -> Tensor:
         return inside(type(rules)(*tables), words, np.array([len(words)]), extra)[0]
@@ -61,7 +64,21 @@ def _one_at_a_time(rules: Rules, emissions: Tensor, lengths: Array, bias: Tensor
 
 
 class PCFG(Network, Parses, Scores, family="pcfg"):
-    """`rank` is the low-rank grammar's. With `latent` above 0 the neural grammar is compound."""
+    """A probabilistic context-free grammar whose rule probabilities come from neural networks.
+
+    - `grammar`: `"neural"` has a rule for every pair of children (Kim, Dyer and Rush 2019). In
+      `"simple"` a parent draws each child independently (Liu et al. 2023). In `"low_rank"` it first
+      draws a state, which then does so (Yang et al. 2021).
+    - `nonterminals`: the number of symbols that have two children.
+    - `preterminals`: the number of symbols that emit a word.
+    - `width`: the size of the symbols' embeddings and of the hidden layers.
+    - `rank`: the number of states of the low-rank grammar. The others ignore it.
+    - `latent`: above 0, it makes the neural grammar compound: each sentence has its own rule
+      probabilities, which depend on a Gaussian vector z of this size.
+
+    The decoder `mbr` gives the unlabelled tree with the most correct spans in expectation.
+    `viterbi` gives the most probable tree, labelled with the grammar's own symbols.
+    """
 
     decoders = ("mbr", "viterbi")
     retunable = ()
@@ -100,7 +117,10 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
                 nn.init.xavier_uniform_(parameter)
 
     def grammar(self, batch: Batch, z: Tensor | None = None) -> tuple[Rules, Tensor]:
-        """The rules, and each word's log-probability [N, B, T] under each preterminal."""
+        """Return the rules, and each word's log-probability [N, B, T] under each preterminal.
+
+        A compound grammar needs the sentences' latent vectors `z` [B, latent].
+        """
         ids = batch.upload(batch.ids)[0]
         if z is None:
             z = self.words.symbols.new_zeros(1, 0)
@@ -112,13 +132,13 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
 
     @torch.no_grad()
     def emissions(self) -> Tensor:
-        """log p(word | preterminal) [T, V]; in a compound grammar, at the prior's mean."""
+        """Return log p(word | preterminal) [T, V]. A compound grammar uses the prior's mean z."""
         return self.words(self.words.symbols.new_zeros(1, self.config["latent"]))[0]
 
     def table(self, z: Tensor | None = None) -> Table:
-        """The rules of one z [1, latent], or else of the prior's mean.
+        """Return the rules' log-probabilities for one `z` [1, latent], or else the prior's mean.
 
-        A low-rank grammar's nonterminals are here its states, as they are in its charts.
+        For a low-rank grammar, the table's nonterminals are the grammar's states, as in its charts.
         """
         rules = self.rules(
             self.words.symbols.new_zeros(1, self.config["latent"]) if z is None else z
@@ -129,7 +149,12 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
         return Table(root, children, independent=False)
 
     def lower_bound(self, batch: Batch, bias: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
-        """log p(x) [B]; in a compound grammar, log p(x | z) for one draw of z, and z's KL."""
+        """Return the two terms of the training objective: a log-likelihood [B] and a KL [B].
+
+        In a plain grammar they are the exact log p(x), and None. In a compound grammar they are log
+        p(x | z) for one draw of z from q(z | x), and the KL divergence from q to the prior. With a
+        `bias` [B, N+1, N+1], each phrase of a tree adds its entry to the tree's score.
+        """
         # A chart's values span too many orders of magnitude for 16 bits.
         with torch.autocast(batch.device.type, enabled=False):
             z = kl = None
@@ -153,7 +178,7 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
 
     @property
     def _cell_bytes(self) -> int:
-        """About what training takes for a sentence, divided by the square of its length."""
+        """Roughly the bytes that training needs for a sentence, divided by its length squared."""
         config = self.config
         count = config["rank" if config["grammar"] == "low_rank" else "nonterminals"]
         return 24 * count + 5 * count**2 * (config["grammar"] == "neural")
@@ -188,7 +213,7 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
             yield TaggedParse(phrases or unlabelled([], 1), chart, tags)
 
     def _log_weights(self, batch: Batch, sampling: Sampling) -> Tensor:
-        """log(p(x, z) / q(z | x)) [B, K], or with no z just log p(x) [B, 1]."""
+        """Return log(p(x, z) / q(z | x)) [B, K], or log p(x) [B, 1] if the grammar has no z."""
         if self.encoder is None:
             return inside(*self.grammar(batch), batch.lengths)[0][:, None]
         mean, log_variance = self.encoder(batch)

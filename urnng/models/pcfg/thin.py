@@ -1,4 +1,4 @@
-"""A grammar's linear layers, which take tens of rows through matrices of thousands of columns."""
+"""A linear layer tuned for grammars, which multiply tens of rows by thousands of columns."""
 
 from typing import Any
 
@@ -27,13 +27,13 @@ class _Thin(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, ...]:
         rows, matrix, d = map(host, (*ctx.saved_tensors, gradient))
-        # The matrix is the larger, so it is the gradient that is turned.
+        # Transpose the gradient and not the matrix, because the gradient is smaller.
         d_rows = turned(product(matrix, turned(d)))
         return tuple(map(torch.from_numpy, (d_rows, product(rows.T, d), d.sum(0))))
 
 
 class Linear(products.Linear):
-    """It has the fewest operators on a device, and on a CPU the product that suits its shape."""
+    """A linear layer that runs as one operator on a GPU, and picks a product by shape on a CPU."""
 
     def forward(self, rows: Tensor) -> Tensor:
         flat = rows.reshape(-1, rows.shape[-1])

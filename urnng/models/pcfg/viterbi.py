@@ -1,4 +1,4 @@
-"""A grammar's single most probable labelled tree."""
+"""Finds the single most probable labelled tree under a grammar, by the Viterbi algorithm."""
 
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ class Table(NamedTuple):
 
 
 def symbol_names(nonterminals: int, preterminals: int) -> list[str]:
+    """Return the names N0, N1, ... of the nonterminals, then T0, T1, ... of the preterminals."""
     return [*(f"N{a}" for a in range(nonterminals)), *(f"T{t}" for t in range(preterminals))]
 
 
@@ -26,7 +27,10 @@ def symbol_names(nonterminals: int, preterminals: int) -> list[str]:
 def _best_children(
     left: Array, right: Array, rules: Array, independent: bool, a: int
 ) -> tuple[float, int, int]:
-    """The best rule of parent `a` over two spans, given each symbol's score over each."""
+    """Return the score and the two children of parent `a`'s best rule over two adjacent spans.
+
+    `left` and `right` have each symbol's score over those spans.
+    """
     if independent:
         lefts, rights = rules[0, a] + left, rules[1, a] + right
         b, c = int(lefts.argmax()), int(rights.argmax())
@@ -42,7 +46,7 @@ def _best_children(
 
 @kernel
 def _chart(words: Array, rules: Array, independent: bool) -> Array:
-    """[N, N+1, A+T]: the log-probability of each symbol's best subtree over each span."""
+    """Return the log-probability [N, N+1, A+T] of each symbol's best subtree over each span."""
     length, symbols = len(words), rules.shape[2]
     count = symbols - words.shape[1]
     chart = np.full((length, length + 1, symbols), _NEVER, np.float32)

@@ -1,14 +1,15 @@
-"""Binary trees from distances. Distance i lies between words i-1 and i."""
+"""Builds binary trees from syntactic distances. Distance i lies between words i-1 and i."""
 
 from urnng.compute.jit import Array
 from urnng.trees.binary import Span
 
 
 def spans_from(distances: Array, original: bool) -> list[Span]:
-    """Split each span before its most distant word.
+    """Return the spans of the tree that splits each span at its greatest distance.
 
-    The original decoder lets the first word compete, and then splits the winner from all that
-    follows it, which favours right-branching (Dyer et al. 2019).
+    With `original`, use the decoder of Shen et al. (2018). It also considers the distance before
+    the span's first word, and then splits the chosen word from all that follows it. That favours
+    right-branching trees (Dyer et al. 2019).
     """
     spans, pending = [], [(0, len(distances))]
     while pending:

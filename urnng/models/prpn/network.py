@@ -1,6 +1,6 @@
-"""PRPN: syntactic distances gate what a language model attends to."""
+"""The PRPN family: a language model whose attention is limited by learnt syntactic distances."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,16 +20,35 @@ from urnng.trees.tree import unlabelled
 
 
 class Past(NamedTuple):
+    """What PRPN keeps of the words so far: the last L embeddings, and M distances and states."""
+
     embeddings: Tensor  # [B, L, E]
     distances: Tensor  # [B, M]
     tapes: list[Tensor]  # each layer's [B, M, 2H]
 
 
 class PRPN(Network, Parses, LeftToRight, family="prpn"):
-    """`width` is the embeddings' and `hidden` the states'. It attends over `slots` states."""
+    """The parsing-reading-predict network of Shen et al. (2018).
+
+    It is a language model that gives each word a syntactic distance from the word before. A large
+    distance stops attention from reaching further back, and the distances also define a tree.
+
+    - `width`: the size of the word embeddings.
+    - `hidden`: the size of the hidden states.
+    - `layers`: the number of recurrent layers.
+    - `dropout`: the dropout rate.
+    - `slots`: how many earlier states it attends over.
+    - `look_back`: how many earlier words a distance is computed from, besides the word itself.
+    - `resolution`: the difference in distance over which a gate goes from open to shut.
+    - `init_range`: the embeddings start uniform between minus and plus this value.
+
+    The decoder `unbiased` splits each span at its greatest distance. `original` is the paper's,
+    which favours right-branching trees.
+    """
 
     decoders = ("unbiased", "original")
-    # A bucket's batch statistics would tell its sentences' length, which scoring cannot know.
+    # If a batch's sentences had one length, batch normalisation would reveal it to the model,
+    # which cannot know it when scoring.
     bucketed = False
 
     def __init__(
@@ -78,7 +97,7 @@ class PRPN(Network, Parses, LeftToRight, family="prpn"):
         log_p = log_softmax_at(features, self.embedding.weight, self.word_bias, targets)
         return log_p.new_zeros(counted.size).index_copy(0, places, log_p).view(counted.shape)
 
-    def next_logits(self, words: Tensor, state: Any) -> tuple[Tensor, Any]:
+    def next_logits(self, words: Tensor, state: Past | None) -> tuple[Tensor, Past]:
         places = torch.arange(len(words), device=words.device)
         features, past = self._read(words, places, state or self._nothing(len(words)))
         return features @ self.embedding.weight.t() + self.word_bias, past
@@ -86,7 +105,7 @@ class PRPN(Network, Parses, LeftToRight, family="prpn"):
     def parse(self, batch: Batch, decoder: str, sampling: Sampling, marginals: bool) -> list[Parse]:
         words, places = batch.upload(batch.framed()[:, :-1].copy(), np.flatnonzero(batch.within(1)))
         embedded = torch.cat([self._nothing(len(batch)).embeddings, self.embedding(words)], 1)
-        # Before the sigmoid, which would round large distances into ties.
+        # Use the logits, without the sigmoid, which would round large distances into ties.
         rows = host(self._distance_logits(embedded, places)[0])
         return [
             Parse(unlabelled(spans_from(row[1 : length + 1], decoder == "original"), length))
@@ -94,7 +113,7 @@ class PRPN(Network, Parses, LeftToRight, family="prpn"):
         ]
 
     def _nothing(self, count: int) -> Past:
-        """Infinite distances shut the gates on what lies before the sentence."""
+        """Return the state before a sentence. Its infinite distances shut every gate."""
         config, zeros = self.config, self.word_bias.new_zeros
         return Past(
             zeros(count, config["look_back"], config["width"]),
@@ -103,7 +122,7 @@ class PRPN(Network, Parses, LeftToRight, family="prpn"):
         )
 
     def _distance_logits(self, embedded: Tensor, places: Tensor) -> Tensor:
-        """Map [B, L+T, E] to [2, B, T]: each word's distance, and a guess at the next one."""
+        """Map embeddings [B, L+T, E] to logits [2, B, T]: each distance, and the next's guess."""
         windows = embedded.unfold(1, self.config["look_back"] + 1, 1).mT.flatten(2)
         features = self.window(windows.flatten(0, 1).index_select(0, places))
         halves = self.dropout(features).chunk(2, 1)
@@ -112,7 +131,10 @@ class PRPN(Network, Parses, LeftToRight, family="prpn"):
         return padded.t().unflatten(1, windows.shape[:2])
 
     def _read(self, words: Tensor, places: Tensor, past: Past) -> tuple[Tensor, Past]:
-        """Features at `places` of words [B, T]. Only those enter the batch norms' statistics."""
+        """Read words [B, T]. Return the features at the flat indices `places`, and the new state.
+
+        Only those places enter the statistics of batch normalisation, so padding does not.
+        """
         slots, resolution, steps = self.config["slots"], self.config["resolution"], words.shape[1]
         hidden = self.dropout(look_up(self.embedding.weight, words))
         embedded = torch.cat([past.embeddings, hidden], 1)

@@ -1,17 +1,21 @@
-"""The reading network: an LSTM that steps from a gated mixture of its last M states."""
+"""PRPN's reading network: an LSTM whose previous state is a weighted mix of its last M states."""
 
 import torch
 from torch import Tensor, nn
 
 
 def gates(queries: Tensor, windows: Tensor, resolution: float) -> Tensor:
-    """How open each slot [B, T, M] is to distances [B, T], given the distances after each slot."""
+    """Return how open each of the last M slots is [B, T, M], from 0 to 1.
+
+    `queries` [B, T] has the current distances, and `windows` [B, T, M] the distance just after each
+    slot. A slot is closed off by any later distance that is greater than the current one.
+    """
     passes = (1 + (queries[..., None] - windows) / resolution).clamp(0, 1)
     return passes.flip(2).cumprod(2).flip(2)
 
 
 def attend(slots: Tensor, key: Tensor, gate: Tensor) -> Tensor:
-    """Weights [..., 1, M] over slots [..., M, H]."""
+    """Return attention weights [..., 1, M] over slots [..., M, H], each scaled by its gate."""
     logits = (slots * key[..., None, :]).sum(-1) * slots.shape[-1] ** -0.5
     shift = logits.detach().amax(-1, keepdim=True).clamp(min=0)
     weights = gate * (logits - shift).exp()
@@ -20,6 +24,8 @@ def attend(slots: Tensor, key: Tensor, gate: Tensor) -> Tensor:
 
 
 class ReadingLayer(nn.Module):
+    """One layer of the reading network, with layer normalisation."""
+
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.key_of_input = nn.Linear(inputs, width)
@@ -31,7 +37,10 @@ class ReadingLayer(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, inputs: Tensor, gate: Tensor, tape: Tensor) -> tuple[Tensor, Tensor]:
-        """Map inputs [B, T, in] to h [B, T, H], and move on the tape [B, M, 2H] of (h, c)."""
+        """Read inputs [B, T, in]. Return the outputs [B, T, H] and the updated tape.
+
+        The tape [B, M, 2H] holds the last M pairs (h, c), and `gate` [B, T, M] comes from `gates`.
+        """
         outputs, width = [], tape.shape[2] // 2
         hidden = tape[:, -1, :width]
         steps = self.key_of_input(inputs), self.of_input(inputs), gate
