@@ -1,1 +1,1 @@
-"""Fused numerical building blocks. Each has a compiled CPU form and a torch form for any device."""
+"""Fast numerical building blocks, most with a compiled CPU form and a torch form for any device."""

@@ -1,8 +1,8 @@
 """The LSTM cell with any number of children: one for a stack or a chain, two for a tree.
 
-A row of gates is [input, output, candidate, forget for each child], each of width H.
-On a GPU the cost is launches, so whatever does not depend on an earlier level is done for all the
-nodes at once, and results are written where they are needed.
+A row of gates is [input, output, candidate, forget for each child], each of width H. On a GPU the
+time goes on launching kernels. So whatever does not depend on an earlier level is done for all the
+nodes at once, and results are written straight to where they are needed.
 """
 
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-# Each gives its first argument times the function's slope, from the function's value.
+# Each returns its first argument times the function's derivative, given the function's output.
 _through_sigmoid, _through_tanh = torch.ops.aten.sigmoid_backward, torch.ops.aten.tanh_backward
 
 
 class Wiring(NamedTuple):
-    """Where each node reads from."""
+    """The rows from which each node reads its input and its A children."""
 
     inputs: Tensor  # [nodes] its row of the projected inputs
     children: Tensor  # [A, nodes]
@@ -33,7 +33,10 @@ class Values(NamedTuple):
 
 
 class TorchCells:
-    """Runs cells on any device. If `saved` has rows, they get the gates before their activation."""
+    """Runs the cells' forward pass with torch operators, on any device.
+
+    If `saved` has rows, the gates are stored there, before their activation, for the backward pass.
+    """
 
     def __init__(self, wiring: Wiring, values: Values, bias: Tensor, saved: Tensor) -> None:
         self.wiring, self.values, self.bias, self.saved = wiring, values, bias, saved
@@ -51,6 +54,7 @@ class TorchCells:
         return gates.unflatten(1, (-1, self.values.memory.shape[1]))
 
     def forward(self, start: int, stop: int) -> None:
+        """Compute the hidden vectors and memories of one level: nodes `start` to `stop - 1`."""
         wiring, values, nodes = self.wiring, self.values, slice(start, stop)
         gates = self._gates(nodes)
         admit, output, _, *forgets = gates.sigmoid().unbind(1)
@@ -61,15 +65,16 @@ class TorchCells:
 
 
 def _graph_is_kept() -> bool:
-    """Whether this backward pass may be run again. torch's answer is private; without it, yes."""
+    """Return whether this backward pass may be run again; True if torch's private query is gone."""
     return getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)()
 
 
 class TorchCellGradients:
-    """Passes gradients back through cells, adding to `d_table` and to a copy of `d_hidden`.
+    """Runs the cells' backward pass, adding to `d_table` and to a copy of `d_hidden`.
 
-    A gate's gradient is that of its node's memory or hidden vector, times a slope that the forward
-    pass has fixed. So the saved gates are overwritten by their slopes, which each level multiplies.
+    A gate's gradient is the gradient of its node's memory or hidden vector, times a derivative (its
+    slope) that depends only on the forward pass. So the saved gates are first overwritten by their
+    slopes, all at once, and each level then only has to multiply.
     """
 
     def __init__(
@@ -92,7 +97,10 @@ class TorchCellGradients:
         self.d_memory, self.d_hidden = self.d_state[0], self.d_state[1].copy_(d_hidden)
 
     def _turn_gates_into_slopes(self, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """Also give the forget gates and the slope of hidden by memory, for all but the leaves."""
+        """Overwrite the gates by their slopes.
+
+        Return the forget gates and d(hidden)/d(memory), for every node but the leaves.
+        """
         inner = slice(self.wiring.leaves, None)
         candidate = self.d_gates[inner, 2].tanh()
         slopes = self.d_gates[inner].sigmoid_()
@@ -106,6 +114,7 @@ class TorchCellGradients:
         return forgets, hidden_slope
 
     def backward(self, start: int, stop: int) -> None:
+        """Pass the gradients of one level, nodes `start` to `stop - 1`, back to their children."""
         leaves = self.wiring.leaves
         nodes, inner = slice(start, stop), slice(start - leaves, stop - leaves)
         d_gates, d_state = self.d_gates[nodes], self.d_state[:, nodes]
@@ -118,7 +127,10 @@ class TorchCellGradients:
         self.d_memory.index_add_(0, self.children[nodes].flatten(), d_children)
 
     def finish(self) -> tuple[Tensor, Tensor]:
-        """The gradients of the leaves and the inputs. No `input_rows` means a row for each node."""
+        """Return the gradients of the leaves and of the inputs.
+
+        If `input_rows` is None, each node has its own row of the inputs.
+        """
         leaves, d_gates = self.wiring.leaves, self.d_gates.flatten(1)
         d_leaves = self.d_hidden[:leaves].clone()
         del self.d_state, self.d_memory, self.d_hidden, self.forgets, self.hidden_slope

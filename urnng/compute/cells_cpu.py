@@ -1,4 +1,4 @@
-"""The cells of `cells.py` as one pass over memory on a CPU: gather, gates and scatter fused."""
+"""The cells of `cells.py` as compiled CPU loops, which gather, gate and scatter in one pass."""
 
 from typing import Any
 
@@ -98,16 +98,22 @@ def _wires(wiring: Wiring) -> tuple[Array, ...]:
 
 
 class CpuCells:
-    """If `saved` has rows, they get the gates after their activation."""
+    """Runs the cells' forward pass on a CPU, with the interface of `TorchCells`.
+
+    If `saved` has rows, the gates are stored there, after their activation, for the backward pass.
+    """
 
     def __init__(self, wiring: Wiring, values: Values, bias: Tensor, saved: Tensor) -> None:
         self.arrays = _wires(wiring), tuple(map(host, values)), host(bias), host(saved)
 
     def forward(self, start: int, stop: int) -> None:
+        """Compute the hidden vectors and memories of one level: nodes `start` to `stop - 1`."""
         _forward(*self.arrays, start, stop)
 
 
 class CpuCellGradients:
+    """Runs the cells' backward pass on a CPU, with the interface of `TorchCellGradients`."""
+
     def __init__(
         self,
         wiring: Wiring,
@@ -124,7 +130,9 @@ class CpuCellGradients:
         self.arrays = _wires(wiring), host(memory), host(saved), tuple(map(host, gradients))
 
     def backward(self, start: int, stop: int) -> None:
+        """Pass the gradients of one level, nodes `start` to `stop - 1`, back to their children."""
         _backward(*self.arrays, start, stop)
 
     def finish(self) -> tuple[Tensor, Tensor]:
+        """Return the gradients of the leaves and of the inputs."""
         return self.d_hidden[: self.leaves], self.d_inputs

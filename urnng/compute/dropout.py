@@ -1,4 +1,8 @@
-"""Dropout. On a CPU its mask comes from a counter: many times faster, and it need not be kept."""
+"""Dropout that is fast on a CPU.
+
+There its mask is a hash of a seed and each value's position. That is many times faster than torch's
+random generator, and the backward pass can recompute the mask instead of storing it.
+"""
 
 from typing import Any
 
@@ -10,12 +14,13 @@ from urnng.compute.jit import Array, host, substream, vector_kernel
 
 
 def draw_seed() -> int:
+    """Return a random seed from torch's global generator."""
     return int(torch.randint(2**62, ()))
 
 
 @vector_kernel
 def draw_mask(key: Any, rate: float, out: Array) -> None:
-    """Write 0 or 1 / (1 - rate) in each place, by MurmurHash3's finaliser."""
+    """Fill `out` with a dropout mask of 0 and 1 / (1 - rate), using MurmurHash3's finaliser."""
     u = np.uint32
     base, bound, scale = u(key), u(rate * 2.0**32), out.dtype.type(1 / (1 - rate))
     for d in range(len(out)):
@@ -48,6 +53,8 @@ class _Masked(torch.autograd.Function):
 
 
 class Dropout(nn.Dropout):
+    """`nn.Dropout`, with the hashed mask for float32 and float64 tensors on a CPU."""
+
     def forward(self, input: Tensor) -> Tensor:
         if self.training and self.p and input.is_cpu and input.element_size() >= 4:
             return _Masked.apply(input, float(self.p), draw_seed())

@@ -1,4 +1,4 @@
-"""Compilation by numba, and the arrays that pass between it and torch."""
+"""Helpers to compile loops with numba, move arrays to and from torch, and draw random numbers."""
 
 import math
 from collections.abc import Callable
@@ -17,14 +17,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function with numba, and cache the machine code on disk."""
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
 
 
 def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, so that they vectorise. NaN still propagates.
+    """Compile like `kernel`, but let sums be reordered so that they vectorise.
 
-    It is inlined into its callers. Otherwise a caller rounds one way when it has just been compiled
-    and another when it comes from the cache, and a machine's first run differs from its later ones.
+    NaN still propagates. The function is inlined into its callers. Otherwise a caller would round
+    one way when it has just been compiled and another when it comes from the cache, and a machine's
+    first run would differ from its later ones.
     """
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
     return numba.njit(
@@ -34,22 +36,26 @@ def vector_kernel(function: Function) -> Function:
 
 @kernel
 def scratch_like(array: Array) -> Array:
-    """Zeros for a vector kernel's own use, with a margin of unused memory on each side.
+    """Return zeros shaped like `array`, with a margin of unused memory on each side.
 
-    A vectorised loop whose arrays lie too close runs unvectorised, and rounds differently. Without
-    the margin, the results for small widths would depend on where the allocator had put them.
+    Use it for a vector kernel's working memory. A vectorised loop whose arrays lie too close runs
+    unvectorised, and rounds differently. Without the margin, the results for small widths would
+    depend on where the allocator had put the arrays.
     """
     margin = 128
     return np.zeros(array.size + 2 * margin, array.dtype)[margin:-margin].reshape(array.shape)
 
 
 def host(tensor: Tensor) -> Array:
-    """View a CPU tensor as an array; copy one from any other device."""
+    """Return a tensor as a NumPy array: a view if it is contiguous and on the CPU, else a copy."""
     return tensor.detach().contiguous().cpu().numpy()
 
 
 def upload(device: torch.device, *arrays: Array) -> list[Tensor]:
-    """Put arrays of one type on a device in a single transfer, without waiting for it."""
+    """Return arrays of one dtype as tensors on a device, in one transfer that does not block.
+
+    On the CPU the tensors share the arrays' memory.
+    """
     if device.type == "cpu":
         return [torch.from_numpy(array) for array in arrays]
     flat = torch.from_numpy(np.concatenate([array.ravel() for array in arrays]))
@@ -71,7 +77,10 @@ def _power_of_two(context: Any, shifted: Any) -> Any:
 
 
 def exp(x: Any) -> Any:
-    """`math.exp` for kernels. In float32 it is a polynomial, since libm's does not vectorise."""
+    """Return e to the power x. In a float32 kernel it is a polynomial, so that loops vectorise.
+
+    That polynomial clamps x to between -50 and 50.
+    """
     return math.exp(x)
 
 
@@ -105,16 +114,17 @@ def mix(key: Any) -> Any:
 
 @kernel
 def substream(key: Any, index: int) -> Any:
-    """The key of a random stream's `index`th draw, or of a new stream."""
+    """Return the key of a random stream's `index`th draw. It can also serve as a new stream."""
     return mix(np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15))
 
 
 @kernel
 def uniform(key: Any) -> float:
+    """Turn a key from `substream` into a uniform random number in [0, 1)."""
     return float(key >> np.uint64(11)) / 2.0**53
 
 
 @kernel
 def uniforms(keys: Array, indices: Array) -> Array:
-    """Each stream's draw of that index."""
+    """Return, for each i, draw number `indices[i]` of the stream `keys[i]`, uniform in [0, 1)."""
     return np.array([uniform(substream(keys[i], indices[i])) for i in range(len(keys))])

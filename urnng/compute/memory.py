@@ -1,4 +1,4 @@
-"""Tunes the C allocator for a process that this project owns."""
+"""Tunes the C memory allocator, for the processes that urnng's own commands start."""
 
 import ctypes
 import os
@@ -8,10 +8,11 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from returning large buffers to the system, which faults every page in again.
+    """Make glibc keep large freed buffers for reuse, instead of returning them to the system.
 
-    It affects the whole process, so the commands call it and importing the library does not.
-    A user who has set glibc's threshold for such buffers keeps it.
+    Otherwise every new buffer causes a page fault on each of its pages. This affects the whole
+    process, so the commands call it and importing the library does not. It does nothing if the user
+    has set `MALLOC_MMAP_THRESHOLD_`.
     """
     if platform.libc_ver()[0] == "glibc" and "MALLOC_MMAP_THRESHOLD_" not in os.environ:
         libc = ctypes.CDLL(None)

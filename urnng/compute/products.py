@@ -21,7 +21,7 @@ _LARGE = 2**30  # above which compiling a kernel for a new shape costs less than
 
 
 def autocast_dtype(tensor: Tensor) -> torch.dtype | None:
-    """The type in which mixed precision wants this tensor's products, if it is on."""
+    """Return the dtype that mixed precision wants for this tensor's products, or None if none."""
     device = tensor.device.type
     if tensor.dtype == torch.float32 and torch.is_autocast_enabled(device):
         return torch.get_autocast_dtype(device)
@@ -29,16 +29,17 @@ def autocast_dtype(tensor: Tensor) -> torch.dtype | None:
 
 
 def lstm_precision(device: torch.device) -> torch.autocast:
-    """Keeps torch's own LSTM in float32 under mixed precision.
+    """Return a context that keeps torch's own LSTM in float32 under mixed precision.
 
-    On a CPU bfloat16 fails without AVX-512, and cuDNN would use float16 whichever type was asked.
+    On a CPU, bfloat16 fails without AVX-512. On a GPU, cuDNN would use float16 whichever type was
+    asked for.
     """
     return torch.autocast(device.type, enabled=False)
 
 
 @cache
 def _has_onednn() -> bool:
-    """Whether oneDNN's operators give a known product: they are private, and may change."""
+    """Return whether torch's oneDNN operators, which are private and may change, pass a test."""
     if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
         return False
     rows, matrix = torch.arange(12, dtype=torch.float32, device="cpu").view(4, 3).split([1, 3])
@@ -74,7 +75,7 @@ def _transpose(matrix: Array, out: Array) -> None:
 
 
 def transposed(matrix: Tensor) -> Tensor:
-    """`matrix.T` laid out by rows. torch's own copy takes several times as long on a CPU."""
+    """Return `matrix.T`, contiguous. On a CPU, torch's own copy takes several times as long."""
     if not matrix.is_cpu or matrix.t().is_contiguous():
         return matrix.t().contiguous()
     out = matrix.new_empty(matrix.shape[::-1])
@@ -87,16 +88,17 @@ def _onednn(rows: Tensor, weight: Tensor) -> Tensor:
 
 
 def _packed(matrix: Tensor) -> Tensor:
-    """`matrix.T` in oneDNN's own layout, for products with few rows."""
+    """Return `matrix.T` in oneDNN's own layout, for products with few rows."""
     return torch.ops.mkldnn._reorder_linear_weight(transposed(matrix), 64)
 
 
 def _grain(count: int) -> int:
-    """oneDNN compiles a kernel for each shape, so sizes are rounded to a few per doubling."""
+    """Return the step to which a count of rows is rounded, giving eight sizes per doubling."""
     return 1 << max(0, count.bit_length() - 4)
 
 
 def round_down(count: int) -> int:
+    """Round a count of rows down to one of a few sizes, since oneDNN compiles for each shape."""
     return count - count % _grain(count)
 
 
@@ -111,7 +113,7 @@ def _rounded_onednn(rows: Tensor, weight: Tensor) -> Tensor:
 
 
 def matmul(rows: Tensor, matrix: Tensor, low: torch.dtype | None = None) -> Tensor:
-    """`rows @ matrix`, multiplied in `low` if given, and returned in the type of `rows`."""
+    """Return `rows @ matrix` in the dtype of `rows`, multiplying in the dtype `low` if given."""
     if low is not None:
         return (rows.to(low) @ matrix.to(low)).to(rows.dtype)
     if _wants_onednn(matrix, len(rows) * matrix.numel()):
@@ -120,7 +122,7 @@ def matmul(rows: Tensor, matrix: Tensor, low: torch.dtype | None = None) -> Tens
 
 
 def outer(inputs: Tensor, gradients: Tensor, low: torch.dtype | None = None) -> Tensor:
-    """`inputs.T @ gradients`: the gradient of a matrix that many rows went through."""
+    """Return `inputs.T @ gradients`, the gradient of a matrix that `inputs` were multiplied by."""
     count = len(inputs)
     work = inputs.shape[1] * gradients.numel()
     if low is not None or not _wants_onednn(inputs, work):
@@ -133,7 +135,10 @@ def outer(inputs: Tensor, gradients: Tensor, low: torch.dtype | None = None) -> 
 def repeated(
     matrix: Tensor, low: torch.dtype | None = None, add: bool = False
 ) -> Callable[[Tensor, Tensor], Any]:
-    """Prepare many small products: `multiply(rows, out)` writes or adds `rows @ matrix`."""
+    """Prepare a matrix for many small products, and return a function `multiply(rows, out)`.
+
+    That function writes `rows @ matrix` to `out`, or adds it to `out` if `add` is true.
+    """
     store = Tensor.add_ if add else Tensor.copy_
     if low is not None:
         cast = matrix.to(low)
@@ -161,12 +166,12 @@ class _Project(torch.autograd.Function):
 
 
 def project(rows: Tensor, matrix: Tensor) -> Tensor:
-    """Differentiable `rows @ matrix`, for rows [M, in] and a matrix [in, out]."""
+    """Return `rows @ matrix` for rows [M, in] and a matrix [in, out], with gradients."""
     return _Project.apply(rows, matrix)
 
 
 class Linear(nn.Module):
-    """`nn.Linear` through `project`, with the weight [in, out] left for its owner to draw."""
+    """Like `nn.Linear`, but computed by `project`. Its owner must initialise `weight` [in, out]."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
-"""An LSTM over a scheduled graph, with a hand-written backward pass.
+"""Runs an LSTM over a graph of nodes, such as a forest of trees or stacks, one level at a time.
 
-Autograd would build a full-size weight gradient and a full-size zero buffer for every level. Here
-each weight's gradient is one product at the end.
+The backward pass is written out explicitly. Autograd would build a full-size weight gradient and a
+full-size buffer of zeros for every level. Here each weight's gradient is one product at the end.
 """
 
 from typing import Any
@@ -82,7 +82,8 @@ class _Recur(torch.autograd.Function):
         projected = hidden.index_select(0, sources).split(counts)
         d_tables = d_table.split(counts)
         d_weights = [outer(*pair, ctx.low) for pair in zip(projected, d_tables, strict=True)]
-        # Every cell adds its gradient to exactly one first-child row, so those rows sum to all.
+        # Every cell adds its gates' gradient to exactly one first-child row of the table, so the
+        # sum of those rows is the bias's gradient.
         return None, None, None, d_leaves, d_inputs, d_tables[0].sum(0), *d_weights
 
 
@@ -102,11 +103,11 @@ def recur(
     inputs: Tensor | None = None,
     input_of: Array | None = None,
 ) -> Tensor:
-    """Return every node's hidden vector [nodes, H].
+    """Run the LSTM over a schedule, and return every node's hidden vector [nodes, H].
 
-    Leaves [count, H] have the given vectors and no memory. Any other node's gates are the bias,
-    plus each child's hidden vector times its role's weight [H, gates], plus row `input_of[node]`
-    of `inputs` if there are any.
+    `leaves` [count, H] are the leaves' hidden vectors, and their memories are 0. Any other node's
+    gates are the sum of `bias`, of each child's hidden vector times the weight [H, gates] for its
+    role (first child or second), and of row `input_of[node]` of `inputs` if those are given.
     """
     inputs, input_of = _or_zeros(inputs, input_of, bias, schedule.children.shape[1])
     training = torch.is_grad_enabled()
@@ -121,10 +122,10 @@ def one_level(
     inputs: Tensor | None = None,
     input_of: Array | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The hidden vectors and memories [M, H] of new nodes, with no gradient.
+    """Return the hidden vectors and memories [M, H] of M new nodes, without gradients.
 
-    `children` [A, M] are rows of `memories`, and of `table`, which has their hidden vectors times
-    their role's weight. The rest is as in `recur`.
+    `children` [A, M] are rows of both `memories` and `table`. `table` has the children's hidden
+    vectors, already multiplied by the weight for their role. The rest is as in `recur`.
     """
     count = children.shape[1]
     inputs, input_of = _or_zeros(inputs, input_of, bias, count)

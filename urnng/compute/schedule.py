@@ -8,10 +8,11 @@ from urnng.compute.jit import Array, kernel, mix
 
 
 class Schedule(NamedTuple):
-    """Nodes numbered by level. Level 0 holds the leaves; every other node has A children.
+    """A graph whose nodes are numbered by level, so that a level can be computed at once.
 
-    A node is projected once for each role (first child, second child) in which anything uses it.
-    Those projections are the rows of one table.
+    Level 0 holds the leaves, and every other node has A children on lower levels. A node's vector
+    is projected (multiplied by a weight matrix) once for each role, first child or second child, in
+    which any node uses it. Those projections are the rows of one table.
     """
 
     levels: Array  # [L+1] the first node of each level, then the count of nodes
@@ -23,7 +24,10 @@ class Schedule(NamedTuple):
 
 @kernel
 def intern(table: Array, nodes: Array, count: int, first: int, second: int, level: int) -> int:
-    """Look a pair up in a hash table; if it is new it becomes node `count`."""
+    """Return the number of the node (`first`, `second`), looking it up in the hash `table`.
+
+    If the pair is new it is stored as node `count`, and the caller must then increase its count.
+    """
     mask = len(table) - 1
     slot = np.int64(mix(np.uint64((first << 32) + second)) & np.uint64(mask))
     while table[slot] >= 0:
@@ -44,7 +48,8 @@ def _arrange(children: Array, level: Array) -> tuple[Array, Array, Array, Array,
         if level[node] > 0:
             for role in range(arity):
                 roles[children[role, node]] |= 1 << role
-    # First child only, both, second only, neither: each role is then one slice of its level.
+    # Order each level's nodes by their use: as a first child only, as both, as a second child
+    # only, as neither. The nodes used in each role are then one slice of the level.
     group = 4 * level + np.array([3, 0, 2, 1])[roles]
     starts = np.zeros(4 * depth + 1, np.int64)
     starts[1:] = np.cumsum(np.bincount(group, minlength=4 * depth))
@@ -79,22 +84,26 @@ def _arrange(children: Array, level: Array) -> tuple[Array, Array, Array, Array,
 
 
 def arrange(children: Array, level: Array) -> tuple[Schedule, Array]:
-    """Schedule nodes with children [A, nodes] on lower levels. Also return their new numbers."""
+    """Return the `Schedule` of a graph, and each node's new number in it.
+
+    `children` [A, nodes] must be on lower levels than their parents, according to `level` [nodes].
+    """
     number, *fields = _arrange(np.ascontiguousarray(children), level)
     return Schedule(*fields), number
 
 
 def reorder(values: Array, number: Array) -> Array:
-    """Move one value per node to the nodes' new numbers."""
+    """Rearrange one value per node into the nodes' new order, as given by `arrange`."""
     moved = np.empty_like(values)
     moved[number] = values
     return moved
 
 
 def chains(sequences: Array, lengths: Array) -> tuple[Schedule, Array, Array]:
-    """Schedule an LSTM over each of some sequences, given end to end, from one empty state.
+    """Schedule an ordinary LSTM over several sequences, each starting from the empty state.
 
-    Return too what each state reads, and the state after each entry of `sequences`.
+    `sequences` has their entries end to end. Return the schedule, the entry that each state reads,
+    and the state that follows each entry.
     """
     steps = np.arange(len(sequences)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     before = np.where(steps > 0, np.arange(len(steps)), 0)

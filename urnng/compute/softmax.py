@@ -1,4 +1,4 @@
-"""The word softmax, its loss and its gradient, fused and done in chunks of rows."""
+"""The softmax over words, computed together with its gradient, in chunks of rows to save memory."""
 
 import math
 from itertools import pairwise
@@ -12,7 +12,8 @@ from torch.autograd.function import once_differentiable
 from urnng.compute.jit import Array, exp, host, vector_kernel
 from urnng.compute.products import autocast_dtype, matmul, outer, round_down, transposed
 
-# Logits in one chunk, and how many chunks wait for the backward pass; it recomputes the others.
+# The number of logits in a chunk, and how many chunks are kept for the backward pass. It recomputes
+# the other chunks.
 CPU_CHUNK, DEVICE_CHUNK, KEPT_CHUNKS = 2**23, 2**26, 4
 
 
@@ -46,7 +47,10 @@ def _torch_normalise(
 
 
 def _normalise(logits: Tensor, bias: Tensor, targets: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
-    """The targets' log-probabilities and, if `slope`, their gradients. Overwrites the logits."""
+    """Return the targets' log-probabilities and, if `slope`, their gradients by the logits.
+
+    It overwrites `logits`.
+    """
     if not logits.is_cpu:
         return _torch_normalise(logits, bias, targets, slope)
     peaks = logits.add_(bias).amax(1)
@@ -55,7 +59,10 @@ def _normalise(logits: Tensor, bias: Tensor, targets: Tensor, slope: bool) -> tu
 
 
 def _chunks(hidden: Tensor, types: int) -> list[slice]:
-    """A short last chunk joins the one before, since each costs a whole gradient of the table."""
+    """Cut the rows into chunks.
+
+    A short last chunk joins the one before, because each chunk costs a whole gradient of the table.
+    """
     rows = round_down(max(1, (CPU_CHUNK if hidden.is_cpu else DEVICE_CHUNK) // types))
     starts = range(0, max(1, len(hidden) - rows // 4), rows)
     return [slice(*ends) for ends in pairwise([*starts, len(hidden)])]
@@ -98,14 +105,17 @@ class _LogSoftmaxAt(torch.autograd.Function):
 
 
 def log_softmax_at(hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-    """Entry `targets` [M] of log softmax(hidden [M, H] @ table [V, H].T + bias), for each row."""
+    """Return log p [M] of each of `targets` [M] under softmax(`hidden @ table.T + bias`).
+
+    `hidden` is [M, H], and `table` is [V, H].
+    """
     return _LogSoftmaxAt.apply(hidden, table, bias, targets, torch.is_grad_enabled())
 
 
 def look_up(table: Tensor, ids: Tensor) -> Tensor:
-    """Rows of the softmax's own table.
+    """Return the embeddings of `ids` from a table that the softmax also uses.
 
-    On a CPU their gradient is sparse, and is added into the softmax's. A dense one would be a
-    second table to clear and to add.
+    On a CPU their gradient is sparse, and is added into the softmax's gradient. A dense one would
+    be a second full table to clear and to add.
     """
     return torch.nn.functional.embedding(ids, table, sparse=table.is_cpu)

@@ -1,6 +1,6 @@
 """Scores every span by Linear(Dropout(LayerNorm(ReLU(u[j] - u[i] + bias)))).
 
-On a CPU each span's hidden vector lives only in the cache; the backward pass makes it again.
+On a CPU the spans' hidden vectors are never stored: the backward pass computes them again.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ from urnng.compute.dropout import draw_mask, draw_seed
 from urnng.compute.jit import Array, host, scratch_like, substream, vector_kernel
 
 EPSILON = 1e-5  # LayerNorm's
-DEVICE_CHUNK = 2**27  # hidden units alive at once off the CPU, when no graph is kept
+DEVICE_CHUNK = 2**27  # hidden units held at once on a GPU, when no gradient is needed
 
 
 @vector_kernel

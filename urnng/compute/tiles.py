@@ -1,7 +1,8 @@
 """Matrix products and transposes for compiled loops, which cannot call torch's.
 
-They work on tiles that fit the vector registers, and read their operands where they lie. A library
-first repacks them, which takes about as long as the arithmetic when one side has tens of rows.
+They work on tiles that fit the vector registers, and read their operands in place. A matrix library
+would first copy the operands into its own layout, which takes about as long as the arithmetic when
+one side has only tens of rows.
 """
 
 import numpy as np
@@ -19,20 +20,20 @@ from urnng.compute.vectors import (
     transpose_square,
 )
 
-MOST_THREADS = 4  # beyond which torch's operators, which use them all, are left to do the work
+MOST_THREADS = 4  # with more threads, torch's operators are preferred, because they use them all
 ROWS = 6  # of a tile: in float32, twelve of AVX2's sixteen registers
 _SHORT, _MEDIUM, _LONG = 64, 128, 512  # sides of the blocks that stay in the cache
 _CACHED = 2**15  # entries of an operand that is not worth fetching ahead
 
 
 def prefers_loops(tensor: Tensor) -> bool:
-    """Whether compiled loops, which run on one thread of the host, suit this tensor."""
+    """Return whether to use the one-thread compiled loops: on a CPU, if torch has few threads."""
     return tensor.is_cpu and torch.get_num_threads() <= MOST_THREADS
 
 
 @kernel
 def _by_tiles(left: Array, right: Array, out: Array, add: bool) -> None:
-    """While one block of the larger operand is multiplied, each tile fetches part of the next."""
+    """Multiply block by block, prefetching the larger operand's next block meanwhile."""
     (rows, columns), depth = out.shape, len(right)
     run = _SHORT if columns > _MEDIUM else 2 * _MEDIUM
     span = _MEDIUM if rows <= depth else _LONG
@@ -96,18 +97,25 @@ def _transpose(matrix: Array, out: Array) -> None:
 
 @kernel
 def multiply(left: Array, right: Array, out: Array, add: bool) -> None:
-    """Write or add `left @ right`. It is fast if the rows of `right` and `out` are contiguous."""
+    """Write `left @ right` to `out`, or add it to `out` if `add` is true.
+
+    It is fast if the rows of `right` and `out` are contiguous.
+    """
     _multiply(borrowed(left), borrowed(right), borrowed(out), bool(add))
 
 
 @kernel
 def transpose(matrix: Array, out: Array) -> None:
+    """Write `matrix.T` to `out`."""
     _transpose(borrowed(matrix), borrowed(out))
 
 
 @vector_kernel
 def scale(vector: Array, factor: float, out: Array) -> None:
-    """Write `factor * vector` to another array. numba's own loop is scalar when it is short."""
+    """Write `factor * vector` to `out`, which must be another array.
+
+    numba's own loop would not be vectorised for a short vector.
+    """
     if len(out) < LANES:
         for index in range(len(out)):
             out[index] = factor * vector[index]
@@ -117,13 +125,14 @@ def scale(vector: Array, factor: float, out: Array) -> None:
 
 
 def product(left: Array, right: Array) -> Array:
+    """Return `left @ right` as a new array."""
     out = np.empty((len(left), right.shape[1]), right.dtype)
     multiply(left, right, out, False)
     return out
 
 
 def turned(matrix: Array) -> Array:
-    """`matrix.T`, laid out by rows."""
+    """Return `matrix.T` as a new contiguous array."""
     out = np.empty(matrix.shape[::-1], matrix.dtype)
     transpose(matrix, out)
     return out

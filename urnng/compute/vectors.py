@@ -31,7 +31,7 @@ def _least(builder: Any, x: Any, y: Any) -> Any:
 
 
 def _never_unroll(branch: Any) -> None:
-    """Unrolled, a tile's loop has more pointers than there are registers."""
+    """Stop LLVM from unrolling a loop, which would need more pointers than there are registers."""
     module = branch.module
     hint = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
     loop = ir.MDValue(module, [], name=str(len(module.metadata)))
@@ -75,9 +75,10 @@ def _matrices(context: Any, builder: Any, signature: Any, values: Any) -> list[_
 
 @intrinsic
 def borrowed(typing: Any, array: Any) -> Any:
-    """A view that names no layout, so one compiled callee serves all, and counts no references.
+    """Return a view of an array with no declared layout and no reference count.
 
-    The caller must keep the array alive.
+    One compiled version of a function then serves arrays of every layout. The caller must keep the
+    array alive.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -90,7 +91,7 @@ def borrowed(typing: Any, array: Any) -> Any:
 
 @intrinsic
 def fetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Ask for an entry to be brought into the cache. It need not exist."""
+    """Prefetch a matrix entry into the CPU's cache. An index out of bounds is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         _matrices(context, builder, signature, arguments[:1])[0].fetch(*arguments[1:])
@@ -145,7 +146,7 @@ def product_tile(
 
 @intrinsic
 def transpose_square(typing: Any, matrix: Any, out: Any, top: Any, first: Any) -> Any:
-    """Turn the SQUARE rows and columns from (`top`, `first`), by three rounds of interleaving."""
+    """Transpose the SQUARE x SQUARE block at (`top`, `first`) into `out`, by interleaving rows."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source, target = _matrices(context, builder, signature, arguments[:2])

@@ -1,4 +1,4 @@
-"""A frozen pretrained encoder: words in, a vector for each word and a tree for each head out."""
+"""Runs a frozen pretrained encoder, to get word vectors and a tree from each attention head."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,9 +20,11 @@ _WORDS_AT_ONCE = 4096
 
 
 class Encoder:
-    """It is not a torch module, so that no saved model, checkpoint or optimiser ever holds it.
+    """A frozen BERT-like model, with a cache of its outputs.
 
-    `name` is a folder or a name on Hugging Face. Its weights are loaded only once they are needed.
+    `name` is a folder or a name on Hugging Face, and `revision` fixes which weights it must have.
+    The weights are loaded only when they are first needed. This class is deliberately not a torch
+    module, so that no saved model, checkpoint or optimiser ever holds them.
     """
 
     def __init__(self, name: str, revision: str | None = None) -> None:
@@ -40,12 +42,13 @@ class Encoder:
         return open_encoder, (self.name, self.revision)
 
     def cache_in(self, folder: Path) -> None:
-        """From now on, keep all features in this folder."""
+        """Store the features that are computed from here on in this folder, and reuse any there."""
         self._store = Store(folder, self.revision)
 
     def features(
         self, sentences: Sequence[Sequence[str]], device: torch.device | str = "cpu"
     ) -> list[Features]:
+        """Return each sentence's word vectors and head trees, computing only those not cached."""
         texts = [tuple(map(plain, words)) for words in sentences]
         found = {words: self._latest[words] for words in texts if words in self._latest}
         if self._store is not None:
@@ -59,7 +62,7 @@ class Encoder:
         return [found[words] for words in texts]
 
     def vectors(self, batch: Batch) -> Array:
-        """[B, N+2, D]: the words' vectors, between zeros for the two boundary symbols."""
+        """Return the words' vectors [B, N+2, D], with zeros for boundary symbols and padding."""
         assert batch.words is not None
         padded = np.zeros((len(batch), batch.ids.shape[1] + 2, self.width), np.float16)
         for row, (vectors, _) in zip(padded, self.features(batch.words, batch.device), strict=True):
@@ -87,7 +90,10 @@ _OPEN: dict[tuple[str, str | None], Encoder] = {}
 
 
 def open_encoder(name: str, revision: str | None = None) -> Encoder:
-    """The process's one copy of this encoder. With no revision, its latest."""
+    """Return the encoder with this name, sharing one copy across the process.
+
+    With no `revision`, use the latest one.
+    """
     if (name, revision) not in _OPEN or Path(name).expanduser().is_dir():
         encoder = Encoder(name, revision)
         _OPEN[name, revision] = _OPEN.setdefault((encoder.name, encoder.revision), encoder)

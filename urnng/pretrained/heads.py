@@ -1,4 +1,4 @@
-"""One binary tree for each attention head (Kim, Choi, Edmiston and Lee 2020)."""
+"""Builds one binary tree from each attention head (Kim, Choi, Edmiston and Lee 2020)."""
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from urnng.crf.charts import cky
 def head_trees(attention: Array) -> Array:
     """Map the attention [heads, N, keys] of N words to trees [heads, N], as REDUCE counts.
 
-    A span is good when its words attend alike: it costs their mean Hellinger distance.
+    A span's cost is the mean Hellinger distance between its words' attention distributions, so
+    words that attend alike form phrases. Each head gets the tree with the lowest total cost.
     """
     heads, length, _ = attention.shape
     trees = np.zeros((heads, length), np.int16)

@@ -24,6 +24,7 @@ class _FastLinear(nn.Linear):
 
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
+    """Turn any failure to load the encoder into an `InputError` that says what to do."""
     try:
         yield
     except InputError:
@@ -42,7 +43,11 @@ def _explained(name: str) -> Iterator[None]:
 
 
 def locate(name: str, revision: str | None) -> tuple[Path, str]:
-    """The encoder's folder and its revision: a commit on the hub, or a digest of local weights."""
+    """Return the encoder's folder and its revision, downloading the files if necessary.
+
+    The revision is a commit for a model on the hub, and a hash of the weights for a local folder.
+    Raise `InputError` if local weights do not match the given `revision`.
+    """
     with _explained(name):
         if not (folder := Path(name).expanduser()).is_dir():
             from huggingface_hub import snapshot_download
@@ -61,7 +66,7 @@ def locate(name: str, revision: str | None) -> tuple[Path, str]:
 
 
 def load_config(name: str, folder: Path) -> Any:
-    """The encoder's own config, cut to the layers that are run."""
+    """Return the encoder's `transformers` config, reduced to the lower layers that are run."""
     with _explained(name):
         from transformers import AutoConfig
 
@@ -74,8 +79,9 @@ def load_config(name: str, folder: Path) -> Any:
 
 
 def load_network(name: str, folder: Path, config: Any) -> tuple[Any, Any]:
-    """The tokenizer and the frozen network."""
-    # Building a network draws random numbers, and a run's own draws must not depend on the cache.
+    """Return the `transformers` tokenizer and the frozen network."""
+    # Building a network draws random numbers, and happens only if the cache misses. So fork the
+    # generator, or a run's own draws would depend on what was cached.
     with _explained(name), torch.random.fork_rng(devices=[]), torch.inference_mode(False):
         from transformers import AutoModel, AutoTokenizer, logging
 
@@ -91,7 +97,7 @@ def load_network(name: str, folder: Path, config: Any) -> tuple[Any, Any]:
                 config=config,
                 trust_remote_code=False,
                 use_safetensors=True,
-                use_kernels=False,  # they would be code from the hub
+                use_kernels=False,  # kernels would run code downloaded from the hub
                 attn_implementation="eager",  # the others do not return attention weights
                 dtype=torch.float32,
                 output_loading_info=True,

@@ -1,4 +1,4 @@
-"""Keeps an encoder's features on disk, since computing them is most of what an encoder costs."""
+"""Caches an encoder's outputs on disk, because computing them takes most of its time."""
 
 import hashlib
 import sqlite3
@@ -18,6 +18,8 @@ Words = tuple[str, ...]
 
 
 class Features(NamedTuple):
+    """What an encoder gives for one sentence: a vector for each token, and a tree for each head."""
+
     vectors: Array  # [N, D] in float16
     head_trees: Array  # [heads, words that are not punctuation], as REDUCE counts
 
@@ -27,7 +29,7 @@ def _key(words: Words) -> bytes:
 
 
 class Store:
-    """An SQLite file, which several ranks and runs can share. A damaged row counts as missing."""
+    """A cache of one encoder's features, in an SQLite file that ranks and runs can share."""
 
     def __init__(self, folder: Path, revision: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -39,6 +41,7 @@ class Store:
             )
 
     def get(self, sentences: Sequence[Words]) -> dict[Words, Features]:
+        """Return the features of those sentences that are cached. A damaged row is left out."""
         found = {}
         with self._opened() as database:
             for words in sentences:
@@ -52,6 +55,7 @@ class Store:
         return found
 
     def put(self, features: Mapping[Words, Features]) -> None:
+        """Save these sentences' features, replacing any that are there."""
         with self._opened() as database:
             for words, (vectors, trees) in features.items():
                 blobs = vectors.astype("<f2").tobytes(), trees.astype("<i2").tobytes()

@@ -16,10 +16,12 @@ _BATCH_PIECES = 1024
 
 
 class Window(NamedTuple):
+    """A run of one sentence's word pieces that is short enough for the encoder to read at once."""
+
     sentence: int
     ids: list[int]  # its pieces, between the encoder's own start and end tokens
-    owners: Array  # the word of each of those; for the start and end, the sentence's length
-    shares: Array  # each one's weight in its word's mean; 0 where another window has more context
+    owners: Array  # each piece's word index; the sentence's length for the start and end tokens
+    shares: Array  # each piece's weight in its word's mean; 0 if another window has more context
 
 
 def _windows(tokenizer: Any, words: Sequence[str], sentence: int, limit: int) -> Iterator[Window]:
@@ -29,7 +31,8 @@ def _windows(tokenizer: Any, words: Sequence[str], sentence: int, limit: int) ->
     for piece, owner in zip(encoded["input_ids"], owned, strict=True):
         if owner is not None:
             pieces[owner].append(piece)
-    # SentencePiece's space, where it is a piece by itself, was not in the running text.
+    # Drop a word's leading SentencePiece space if it is a piece by itself, because it was not in
+    # the running text.
     space = tokenizer.convert_tokens_to_ids("▁")
     if space != tokenizer.unk_token_id:
         pieces = [word[1:] if word[1:] and word[0] == space else word for word in pieces]
@@ -55,9 +58,10 @@ def _windows(tokenizer: Any, words: Sequence[str], sentence: int, limit: int) ->
 def read(
     tokenizer: Any, network: Any, sentences: Sequence[Sequence[str]]
 ) -> list[tuple[Tensor, Tensor]]:
-    """Each sentence's word vectors [N, D] and each head's attention [heads, N, N+1].
+    """Return each sentence's word vectors [N, D] and each head's attention [heads, N, N+1].
 
-    The last column of the attention is that paid to the encoder's start and end tokens.
+    A word's vector is the mean over its pieces. The attention's last column is the attention paid
+    to the encoder's start and end tokens.
     """
     # RoBERTa's first two positions are reserved.
     positions = getattr(network.config, "max_position_embeddings", MAX_WINDOW + 2) - 2
