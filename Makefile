@@ -4,17 +4,20 @@ BIN := .venv/bin
 TORCH ?= torch==2.13.0
 TESTS ?= not slow
 
-.PHONY: demo test test-all install
+.PHONY: demo docs test test-all install
 
 demo: install
 	$(BIN)/python train.py
 
-test: .venv/dev-installed
+test: .venv/dev-installed docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist worksteal -m "$(TESTS)"
+
+docs: .venv/dev-installed
+	$(BIN)/mkdocs build --strict
 
 test-all:
 	$(MAKE) test TESTS=
