@@ -4,6 +4,7 @@ TRAIN, VALID, TEST = "train", "valid", "test"
 
 PERPLEXITY = "perplexity"  # without the end symbol, as in the paper
 PERPLEXITY_WITH_END = "perplexity_with_end"
+PERPLEXITY_PER_TOKEN = "perplexity_per_token"  # with the end, which also counts as a word
 PERPLEXITY_RUNNING_TEXT = "perplexity_running_text"
 RECONSTRUCTION_PERPLEXITY = "reconstruction_perplexity"
 KL = "kl"

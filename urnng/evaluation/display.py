@@ -17,6 +17,7 @@ _HEADLINES = {
     "unknown_rate": "unknown words",
     figure_names.PERPLEXITY: "perplexity, without end (the paper's)",
     figure_names.PERPLEXITY_WITH_END: "perplexity, with end (compares families)",
+    figure_names.PERPLEXITY_PER_TOKEN: "perplexity per token (the end counts as a word)",
     figure_names.PERPLEXITY_RUNNING_TEXT: "perplexity over running text (not comparable)",
     "decoder": "decoder",
     "samples": "importance samples",
@@ -77,7 +78,9 @@ def _left_leads(flat: Mapping[str, Any]) -> bool:
     return left > right
 
 
-def headline_rows(splits: Mapping[str, Any], f1: bool = True) -> list[list[str]]:
+def headline_rows(
+    splits: Mapping[str, Any], f1: bool = True, per_token: bool = False
+) -> list[list[str]]:
     """A row for each figure that the splits have, with a column for each split."""
     labels, columns = dict(_HEADLINES), [flattened(figures) for figures in splits.values()]
     for key, label in _F1S.items() if f1 else []:
@@ -89,6 +92,8 @@ def headline_rows(splits: Mapping[str, Any], f1: bool = True) -> list[list[str]]
         labels["f1.punctuation.rule"] = "F1 finds punctuation by its"
         labels["f1.punctuation.deleted"] = "tokens that spans deletes"
         labels |= {f"f1.labelled.{key}f1": label for key, label in _LABELLED.items()}
+    if not per_token:  # it is shown only for a corpus whose published figures use it
+        del labels[figure_names.PERPLEXITY_PER_TOKEN]
     if "effective_samples" not in columns[0]:
         del labels["samples"]
     if not any(column["sentences_without_words"] for column in columns):
@@ -100,8 +105,8 @@ def headline_rows(splits: Mapping[str, Any], f1: bool = True) -> list[list[str]]
     ]
 
 
-def headline_table(splits: Mapping[str, Any], f1: bool = True) -> str:
-    return table(headline_rows(splits, f1), ["", *splits])
+def headline_table(splits: Mapping[str, Any], f1: bool = True, per_token: bool = False) -> str:
+    return table(headline_rows(splits, f1, per_token), ["", *splits])
 
 
 def uses_line(uses: Mapping[str, Any]) -> str:
