@@ -1,4 +1,4 @@
-"""Small corpora of our own, in the exact layouts of the real releases."""
+"""Writes tiny stand-in corpora, laid out in files and folders as the real releases are."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ def put(path, content):
 
 
 def ptb(root, rename=str):
-    """Each section's sentences hold its number."""
+    """Write a Penn Treebank in which each sentence's second word names its section, as `s22`."""
     for section in range(25):
         tree = (
             f"\n( (S \n    (NP-SBJ (DT the) (NN s{section}) )\n    (VP (VBZ ends) )\n    (. .) ))\n"
@@ -17,6 +17,25 @@ def ptb(root, rename=str):
         put(root / rename(f"parsed/mrg/wsj/{section:02}/wsj_{section:02}01.mrg"), tree * 2)
     put(root / rename("parsed/prd/wsj/02/wsj_0201.prd"), "( (S (NP untagged)))")
     put(root / rename("parsed/mrg/brown/cf/cf01.mrg"), "( (S (NN brown)))")
+    return root
+
+
+MIKOLOV = {
+    "train": [
+        "aer banknote",
+        *["the <unk> rose N points", "mr. <unk> sold N 1\\/2-year notes"] * 3,
+    ],
+    "valid": ["the <unk> sold N notes", "aer rose"],
+    "test": ["mr. <unk> rose", "<unk>", "the banknote sold N <unk> points"],
+}
+
+
+def mikolov(root):
+    """Write a `simple-examples` folder. As in the real one, some words occur only once."""
+    for split, lines in MIKOLOV.items():
+        put(root / f"data/ptb.{split}.txt", "".join(f" {line} \n" for line in lines))
+        spelt = (" ".join(line.replace(" ", "_")) for line in lines)
+        put(root / f"data/ptb.char.{split}.txt", "".join(f" {line} \n" for line in spelt))
     return root
 
 

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import importlib
+import math
 import shutil
 import threading
 from functools import partial
@@ -8,13 +9,16 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 import releases
+import torch
 from running import ROOT, composed, fit
 
 import urnng
 from datamodules.cache import open_corpus
 from datamodules.corpora import LAYOUTS
 from datamodules.options import Preparation
+from datamodules.source import Source
 from urnng import InputError
+from urnng.text.vocabulary import END, START, UNKNOWN
 
 
 def prepared(name, *arguments, options=None, **keys):
@@ -23,7 +27,7 @@ def prepared(name, *arguments, options=None, **keys):
 
 
 def words(corpus, split, position):
-    """The word at `position` of each sentence."""
+    """Return the word at `position` of each sentence."""
     if split != "train":
         return [sentence.words[position] for sentence in corpus.held_out(split)]
     return [
@@ -48,6 +52,52 @@ def test_ptb_with_a_section_missing_or_doubled(tmp_path):
     releases.ptb(tmp_path / "two")
     with pytest.raises(InputError, match="two copies"):
         prepared("ptb", tmp_path)
+
+
+@pytest.mark.parametrize(("level", "extra"), [("", []), ("data", []), ("", ["experiment=paper"])])
+def test_mikolov_keeps_every_word_and_its_own_unknown(tmp_path, level, extra):
+    config = composed("data=mikolov", f"data.root={releases.mikolov(tmp_path) / level}", *extra)
+    corpus = Source(config.data).open(None, trees=False, words=False)
+    text = {split: " ".join(lines).split() for split, lines in releases.MIKOLOV.items()}
+    assert len(corpus.vocabulary.words) + 1 == len({*text["train"]})  # the one more is <unk>
+    assert not corpus.vocabulary.classes
+    assert (corpus.tokens == UNKNOWN).tolist() == [word == "<unk>" for word in text["train"]]
+    for split, typed in text.items():
+        assert corpus.counts[split]["words"] == len(typed)
+        assert corpus.counts[split]["unknown_rate"] == typed.count("<unk>") / len(typed)
+
+
+def test_mikolov_says_which_file_is_missing_and_that_it_has_no_trees(tmp_path):
+    source = Source({"name": "mikolov", "root": str(releases.mikolov(tmp_path))})
+    with pytest.raises(InputError, match="data.trees=FILES"):
+        source.open(None, trees=True, words=False)
+    (tmp_path / "data/ptb.valid.txt").unlink()
+    with pytest.raises(InputError, match=r"ptb\.valid\.txt is missing"):
+        source.layout()
+
+
+def test_mikolovs_perplexity_counts_each_unknown_and_each_end(tmp_path, capsys):
+    data = ["data=mikolov", f"data.root={releases.mikolov(tmp_path / 'simple-examples')}"]
+    figures = fit(tmp_path / "run", *data, "model=rnnlm")["test"]
+    model, log_p = urnng.load(tmp_path / "run"), []
+    for line in releases.MIKOLOV["test"]:
+        ids, state = [model.vocabulary.names.index(word) for word in line.split()], None
+        for last, word in zip([START, *ids], [*ids, END], strict=True):
+            with torch.no_grad():
+                logits, state = model.network.next_logits(torch.tensor([[last]]), state)
+            log_p.append(logits.log_softmax(-1)[0, word].item())
+    assert len(log_p) == figures["words"] + figures["sentences"] == 13
+    assert figures["perplexity_per_token"] == pytest.approx(math.exp(-sum(log_p) / 13), rel=1e-5)
+    (row,) = (line for line in capsys.readouterr().out.splitlines() if "per token" in line)
+    assert row.endswith(f"{figures['perplexity_per_token']:.2f}")
+
+
+def test_an_rnng_records_perplexity_per_token_but_other_corpora_do_not_print_it(tmp_path, capsys):
+    figures = fit(tmp_path, "trainer.max_steps=1")["test"]
+    share_of_words = figures["words"] / (figures["words"] + figures["sentences"])
+    expected = figures["perplexity_with_end"] ** share_of_words
+    assert figures["perplexity_per_token"] == pytest.approx(expected)
+    assert "per token" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("release", [releases.ctb_5, releases.ctb_9])
