@@ -1,6 +1,7 @@
-"""Span scores [B, N+1, N+1] that steer a grammar's first epochs, from words alone.
+"""Extra span scores [B, N+1, N+1] that steer a grammar's first epochs, using only the words.
 
-A grammar settles early on where phrases attach, and likelihood cares little which way it goes.
+A grammar decides early in training where phrases attach, and the likelihood is much the same
+whichever way it decides. These biases push it toward the more plausible choice.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from urnng.models.network import TrainingText
 
 
 def edge_odds(text: TrainingText) -> Array:
-    """[V]: the log-odds that a word at a sentence's edge is at its start."""
+    """Return for each word type [V] the log-odds that it starts a sentence rather than ends one."""
     ends = np.cumsum(text.lengths, dtype=np.int64)
     first, last = (
         np.bincount(text.tokens[places], minlength=len(text.vocabulary)) + 1
@@ -21,17 +22,22 @@ def edge_odds(text: TrainingText) -> Array:
 
 
 def edge_bias(odds: Array, batch: Batch) -> Array:
-    """A span pays its last word's odds if positive, and its first's if negative."""
+    """Return span scores that favour phrases which begin and end as sentences do.
+
+    A span is penalised by its last word's `odds` if that word tends to start sentences, and by its
+    first word's if that word tends to end them.
+    """
     words, bias = odds[batch.ids], np.zeros((len(batch), *[batch.ids.shape[1] + 1] * 2), np.float32)
     bias[:, :-1, 1:] = words.clip(max=0)[:, :, None] - words.clip(min=0)[:, None]
     return bias
 
 
 def lean_bias(batch: Batch) -> Array:
-    """A tree pays 1 for each word of each left child, up to a constant for its sentence.
+    """Return span scores that cost a tree 1 for each word of each left child, plus a constant.
 
-    Every gap between words is split once, so the left children's widths are a constant less the
-    sum of the phrases' starts.
+    The constant is the same for all trees of a sentence. Every gap between words is split exactly
+    once, so the left children's widths sum to a constant minus the sum of the phrases' start
+    positions. It is therefore enough to reward each span by its start.
     """
     size = batch.ids.shape[1] + 1
     starts = np.arange(size) - batch.lengths[:, None] / 2

@@ -2,10 +2,10 @@
 
 import inspect
 import pkgutil
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -21,8 +21,11 @@ from urnng.packaged import CONF
 from urnng.records import RUN_LENGTH
 from urnng.text.vocabulary import END
 
+if TYPE_CHECKING:
+    from lightning_modules.base import Objective
+
 Section = dict[str, Any]
-# The `optim.*` keys that each of these groups takes the place of.
+# Choosing `optimizer=` or `scheduler=` makes these `optim.*` keys have no effect.
 _REPLACED = {
     "optimizer": ("name", "lr", "betas", "weight_decay", "action_lr"),
     "scheduler": ("hold_epochs", "decay", "min_lr"),
@@ -31,7 +34,7 @@ _REPLACED = {
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Importance sampling for the final figures, and for each validation."""
+    """The `evaluation.*` settings: how to sample trees for the final figures and validations."""
 
     samples: Count = 1000
     temperature: Positive = 2.0
@@ -48,7 +51,7 @@ class Evaluation:
         return Sampling(self.valid_samples, self.valid_temperature)
 
 
-def target_class(section: Mapping[str, Any], key: str, base: Any) -> Any:
+def target_class(section: Mapping[str, Any], key: str, base: type[Any]) -> type[Any]:
     """Return the class that a section's `_target_` names, which must be a subclass of `base`."""
     target = name = section.get("_target_")
     try:
@@ -61,7 +64,10 @@ def target_class(section: Mapping[str, Any], key: str, base: Any) -> Any:
 
 
 def built(section: Any, key: str, **options: Any) -> Any:
-    """Call Hydra's `instantiate`, and report a failure in one line that names the key."""
+    """Return the object that a section's `_target_` builds, by Hydra's `instantiate`.
+
+    A failure raises InputError, with a one-line message that names `key`.
+    """
     from hydra.errors import InstantiationException
     from hydra.utils import instantiate
 
@@ -79,7 +85,7 @@ def _arguments(section: Section) -> Section:
 
 
 def _bound(section: Section, key: str, method: str | None = None) -> partial[Any]:
-    """Return a section's `_target_`, or that method of it, with the section's arguments."""
+    """Return a section's `_target_`, or its `method`, with the section's arguments filled in."""
     target, arguments = section["_target_"], _arguments(section)
     if isinstance(target, type):  # given in Python, where it need not be importable
         return partial(getattr(target, method) if method else target, **arguments)
@@ -98,7 +104,11 @@ class ConfiguredFactory:
         self.follows_length = RUN_LENGTH in self.section.values()
 
     def __call__(self, argument: Any, length: int = 1) -> Any:
-        """`length` is the run's, in steps or epochs as `interval` says."""
+        """Return an optimiser for these weights, or a scheduler for this optimiser.
+
+        Any setting whose value is `run_length` becomes `length`: the run's number of steps or of
+        epochs, as `interval` says.
+        """
         lengths = {name: length for name, value in self.section.items() if value == RUN_LENGTH}
         factory = built(self.section | lengths, self.key, _partial_=True)
         try:
@@ -107,8 +117,12 @@ class ConfiguredFactory:
             raise InputError(f"The {self.key}.* settings are refused: {error}") from None
 
 
-def factory(value: Any, key: str) -> Any:
-    """Return what builds an optimiser or scheduler, from a function, settings or a shipped name."""
+def factory(value: Any, key: str) -> Callable[..., Any] | None:
+    """Return a function that builds the optimiser or the scheduler, as `key` says.
+
+    `value` is such a function already, a dictionary of settings, or the name of a file in
+    `conf/KEY/`. The result is None if the default is wanted.
+    """
     if isinstance(value, str):
         from omegaconf import OmegaConf
 
@@ -121,7 +135,7 @@ def factory(value: Any, key: str) -> Any:
 
 
 def refuse_unused_keys(settings: Section, typed: Collection[str]) -> None:
-    """Refuse a key that the user has set, if another setting takes its place."""
+    """Raise InputError if the user `typed` a key that another setting would override."""
     for group, names in _REPLACED.items():
         for key in (f"optim.{name}" for name in names):
             if key in typed and settings.get(group):
@@ -131,7 +145,7 @@ def refuse_unused_keys(settings: Section, typed: Collection[str]) -> None:
 
 
 def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
-    """Save the first steps, which would only learn how frequent each word is."""
+    """Set the word biases to log frequencies, which the first steps would otherwise learn."""
     counts = np.bincount(text.tokens, minlength=len(text.vocabulary)) + 0.1
     counts[END] += len(text.lengths)
     for name, bias in network.named_parameters():
@@ -141,9 +155,11 @@ def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
 
 
 class Blueprint:
-    """The checked sections `model`, `objective`, `optim`, `evaluation` and their like.
+    """Checked settings, from which a network and the module that trains it can be built.
 
-    `base` is the class that every objective derives from. Each error names its key.
+    It reads the sections `model`, `objective`, `optim`, `optimizer`, `scheduler` and `evaluation`.
+    A bad value raises an InputError that names its key. `base` is the class that every objective
+    derives from.
     """
 
     def __init__(self, settings: Section, base: type[Any]) -> None:
@@ -165,29 +181,32 @@ class Blueprint:
                 f"{error} To drop the shipped keys, start with '~objective'."
             ) from None
         optim = checked(Optimisation, settings["optim"], "optim.", FACTORIES)
-        self.optimisation = Optimisation(
-            **optim, **{k: factory(settings.get(k), k) for k in FACTORIES}
-        )
+        factories: Section = {name: factory(settings.get(name), name) for name in FACTORIES}
+        self.optimisation = Optimisation(**optim, **factories)
         self.evaluation = Evaluation(**checked(Evaluation, settings["evaluation"], "evaluation."))
         self.needs_brackets = bool(self.objective.get("brackets_weight"))
         self.needs_trees = self.training.needs_trees or self.needs_brackets
         self.reads_words = bool(self.sizes.get("q_encoder"))
 
     def network(self, text: TrainingText, start: Network | None = None) -> Network:
-        """Return the first weights, which are the same on every rank: new ones, or `start`'s."""
+        """Return the network to train, with new weights or with a copy of those of `start`.
+
+        New weights are drawn from the run's seed, so they are the same on every rank.
+        """
         self.family.check_vocabulary(text.vocabulary)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.seed)
             if start is None:
                 network = _bound(self._model, "model", "for_text")(text)
                 return _start_at_frequencies(network, text) if self._by_frequency else network
-            # Not through Hydra: these sizes were read from a saved model.
+            # These sizes come from a saved model's files, so they are not passed through Hydra.
             family: Any = self.family
             network = family(len(text.vocabulary), **start.config | self.sizes)
         network.load_state_dict(start.state_dict())
         return network
 
-    def module(self, model: Model) -> Any:
+    def module(self, model: Model) -> "Objective[Any]":
+        """Return the LightningModule that trains `model` by the chosen objective."""
         module = self.training(
             model, self.optimisation, self.evaluation.validation, **self.objective
         )

@@ -1,4 +1,4 @@
-"""Warns, while there is still time, that an unsupervised run is collapsing."""
+"""Warns during unsupervised training that the trees are becoming trivial ("collapsing")."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,11 @@ ONE_SIDED = 0.9  # right-branching trees that attach the final stop at the root 
 
 
 def symptoms(row: Mapping[str, float], early: bool) -> dict[str, str]:
-    """A message for each sign of collapse in a logged row, by the figure that shows it."""
+    """Return a warning for each sign of collapse in a row of logged figures.
+
+    The keys are "kl", "entropy", "left" and "right". Low entropy is a symptom only if it comes
+    `early` in training.
+    """
     figures, found = {name.split("/")[-1]: value for name, value in row.items()}, {}
     if (kl := figures.get(names.KL, LOW_KL)) < LOW_KL:
         found[names.KL] = (
@@ -40,7 +44,7 @@ def symptoms(row: Mapping[str, float], early: bool) -> dict[str, str]:
 
 
 class CollapseWarnings(Callback):
-    """Says each thing once."""
+    """A callback that prints each kind of collapse warning once, and keeps them in `said`."""
 
     def __init__(self) -> None:
         self.said: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""A run's curves and trees: in W&B, and without an account in history.csv and report.html."""
+"""Writes a run's curves and trees to history.csv and report.html, and its trees to W&B."""
 
 import csv
 import io
@@ -20,11 +20,11 @@ from urnng.models.abilities import Parses, Sampling
 from urnng.text.sentence import Sentence
 from urnng.trees.drawing import heat_map
 
-_REDRAW_SECONDS = 120  # plotting takes a second or two, which short epochs would feel
+_REDRAW_SECONDS = 120  # plotting takes a second or two, which would slow short epochs
 
 
 def examples(sentences: Sequence[Sentence]) -> list[tuple[str, ...]]:
-    """Three fixed sentences of a length that is easy to look at."""
+    """Return three sentences to draw: the first with 9 to 13 words, or else the nearest to that."""
     ordered = sorted(sentences, key=lambda sentence: max(0, abs(len(sentence.words) - 11) - 2))
     return [sentence.words for sentence in ordered[:3]]
 
@@ -47,6 +47,8 @@ def _pictures(model: Model, sentences: list[tuple[str, ...]]) -> dict[str, list[
 
 
 class Dashboard(Callback):
+    """A callback that keeps history.csv and report.html up to date, and logs trees to W&B."""
+
     def __init__(
         self,
         folder: Path,
@@ -75,7 +77,7 @@ class Dashboard(Callback):
         for logger in (logger for logger in trainer.loggers if isinstance(logger, WandbLogger)):
             import wandb
 
-            # Not injected: W&B's style sheet is a link to its servers.
+            # inject=False leaves out W&B's style sheet, which is a link to its servers.
             pages: Any = {
                 key: wandb.Html("<br>".join(pictures), inject=False, data_is_not_path=True)
                 for key, pictures in self._pictures.items()
@@ -95,13 +97,17 @@ class Dashboard(Callback):
         splits: dict[str, Any],
         stages: list[list[str]],
     ) -> None:
+        """Write both files a last time, with the best model's trees and the final figures.
+
+        `splits` has the figures by split. `stages` is the table of a pipeline's stages, or empty.
+        """
         self._stages = stages
         self._pictures = _pictures(best, self.sentences)
         self._write_history(history)
         self._write_report(history, splits)
 
     def _write_history(self, history: list[dict[str, float]]) -> None:
-        """Whole each time, so that a resumed run holds no row twice."""
+        """Rewrite the whole file, since appending would repeat rows after a run resumes."""
         text = io.StringIO()
         columns = list(dict.fromkeys(name for row in history for name in row))
         table = csv.DictWriter(text, columns, lineterminator="\n")

@@ -23,7 +23,7 @@ _SECTIONS = ("model", "objective", "optim", "evaluation", *FACTORIES)
 
 
 def _composed(choices: Mapping[str, str]) -> DictConfig:
-    """Compose the shipped configs, and leave any Hydra application of the caller's as it was."""
+    """Compose the packaged configs with these choices, leaving the caller's Hydra state intact."""
     for group, choice in choices.items():
         refuse_unknown([choice], [p.stem for p in (CONF / group).glob("*.yaml")], f"{group}=")
     theirs, base = GlobalHydra.instance().hydra, version.VersionBase.instance().version_base
@@ -41,7 +41,7 @@ def _takes(target: Any, name: str) -> bool:
 
 
 def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return train.py's settings for this objective class, under those `given` to `for_data`."""
+    """Return train.py's defaults for an objective class, changed by `for_data`'s keywords."""
     given = dict(given)
     family = given.pop("model") if isinstance(given.get("model"), type) else None
     groups = [g for g in ("model", "size", "recipe", *FACTORIES) if isinstance(given.get(g), str)]
@@ -62,7 +62,7 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
             known = [key for kind in owners.values() for key in inspect.signature(kind).parameters]
             refuse_unknown([name], known, "")
         changes.setdefault(owner or "objective", {})[name] = value
-    with open_dict(config):  # first, so that keys which refer to others follow them
+    with open_dict(config):  # merge before resolving, so that interpolated keys see the changes
         plain = {s: {k: v for k, v in keys.items() if is_plain(v)} for s, keys in changes.items()}
         config.merge_with(plain)
 

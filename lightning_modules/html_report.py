@@ -13,7 +13,7 @@ from urnng.records import flattened
 
 
 def _plot(title: str, keys: list[str], history: list[dict[str, float]]) -> str:
-    """An SVG in base 64, so that its ids cannot clash with another plot's."""
+    """Return a plot as base-64 SVG. Inline SVG would let the ids of two plots clash."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(4.2, 2.8))
@@ -37,6 +37,7 @@ def render(
     warnings: list[str],
     stages: list[list[str]],
 ) -> str:
+    """Return the HTML of a run's report: its warnings, figures, curves, trees and settings."""
     logged = {key for row in history for key in row}
     plots = {
         title: _plot(title, [key for key in keys if key in logged], history)

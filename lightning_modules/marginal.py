@@ -16,7 +16,18 @@ from urnng.models.abilities import Sampling
 
 
 class Marginal(Objective[PCFG]):
-    """The two biases fall from their weights to 0 over `bias_epochs`."""
+    """Trains a PCFG on plain text by maximising log p(x), summed exactly over all trees.
+
+    For a compound PCFG it maximises a lower bound, with one draw of the latent vector.
+
+    Two biases on spans steer the grammar early in training. Both fall linearly to 0 over the first
+    `bias_epochs` epochs.
+
+    - `edge_weight` scales a bias toward phrases that begin and end with the words that sentences
+      begin and end with.
+    - `lean_weight` scales a bias toward short left children, that is, toward right-branching trees.
+      A negative weight favours short right children.
+    """
 
     default_model, network_method = "pcfg", "lower_bound"
 
@@ -33,11 +44,13 @@ class Marginal(Objective[PCFG]):
         self.edge_weight, self.lean_weight, self.bias_epochs = edge_weight, lean_weight, bias_epochs
 
     def setup(self, stage: str) -> None:
+        """Also count which words start and end the training sentences, for the edge bias."""
         super().setup(stage)
         trainer: Any = self.trainer
         self._odds = edge_odds(trainer.datamodule.corpus)
 
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
+        """Return the loss for a batch, with the biases at their current strength."""
         sentences, bias = batch.sentences, None
         if (self.edge_weight or self.lean_weight) and batch.epochs_done < self.bias_epochs:
             full = self.edge_weight * edge_bias(self._odds, sentences)

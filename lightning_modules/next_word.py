@@ -18,7 +18,13 @@ from urnng.models.abilities import Sampling
 
 
 class NextWord(Objective[RNNLM]):
-    """Maximises the probability of each next word. It trains any `LeftToRight` network."""
+    """Trains a language model by maximising the probability of each next word.
+
+    It trains any `LeftToRight` network, such as the LSTM or PRPN, and has no settings of its own.
+    Sentences are normally independent. With `model.bptt` the corpus is read as one running text:
+    the recurrent state is carried from step to step, and is saved in checkpoints. Such a run can
+    only resume on the same number of devices.
+    """
 
     default_model, network_method = "rnnlm", "log_p_words"
 
@@ -27,6 +33,7 @@ class NextWord(Objective[RNNLM]):
         self.carried: dict[int, Any] = {}  # running text's state, for each accumulated part
 
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
+        """Return the loss for a batch: the negative log-probability of its words and ends."""
         if self.network.config.get("bptt"):
             log_p = self._continue_text(batch).sum(dim=1)
         else:

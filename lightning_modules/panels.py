@@ -1,4 +1,4 @@
-"""The curves worth watching, for the HTML report and the W&B workspace alike."""
+"""Lists which logged figures the HTML report, the W&B workspace and the progress bar show."""
 
 from urnng import figure_names as names
 from urnng.figure_names import TRAIN, VALID, logged
@@ -32,7 +32,7 @@ CURVES = {
 }
 TREES, MARGINALS = logged(VALID, "trees", "span_marginals")
 
-# What a progress bar or line shows, of the figures that a family has.
+# The progress bar and the line after each validation show these, if the model has them.
 SHOWN = {
     TRAIN: (names.LOG_P_WORDS, names.KL, names.ENTROPY),
     VALID: (

@@ -9,10 +9,10 @@ from urnng.compute.precision import float32_precision
 
 
 class Float32Precision(Callback):
-    """Sets how a GPU rounds float32 products while training, and then puts back what it found.
+    """Sets how a GPU rounds float32 products during training, and restores the setting after.
 
-    It cannot be set any sooner. Lightning's set-up of a GPU reads torch's older interface, which
-    raises once the newer one has been used.
+    It must wait until training starts. Lightning's set-up of a GPU reads torch's older precision
+    interface, which raises an error once the newer one has been used.
     """
 
     def __init__(self, mode: Literal["ieee", "tf32"]) -> None:

@@ -7,11 +7,12 @@ from urnng.batches import Batch
 
 
 def excess_branching(marginals: Tensor, batch: Batch, bound: float) -> Tensor:
-    """[B], in spans: how far the expected lean to the right, or to the left, passes `bound`.
+    """Return how far q's expected lean to the right or the left exceeds `bound`, in spans [B].
 
-    The lean to the right is 1 less the summed distances of the phrases' ends from the sentence's
-    end, over that sum in a left-branching tree. It is 1 for a right-branching tree, stays near 1
-    if a few last words are split off first, and is near 0 for a balanced or left-branching one.
+    To measure a tree's lean to the right, sum the distances from the end of each phrase to the end
+    of the sentence. Divide by the same sum for a left-branching tree, and subtract from 1. The lean
+    is 1 for a right-branching tree, and stays near 1 if a few last words are split off first. It is
+    near 0 for a balanced or left-branching tree. The lean to the left is the mirror image.
     """
     edges, lengths = np.arange(marginals.shape[1]), batch.lengths[:, None, None]
     phrase = edges - edges[:, None] > 1
@@ -22,7 +23,7 @@ def excess_branching(marginals: Tensor, batch: Batch, bound: float) -> Tensor:
 
 
 def missed_brackets(marginals: Tensor, batch: Batch) -> Tensor:
-    """[B]: the expected number of the given phrases that a tree lacks."""
+    """Return the expected number of each sentence's given phrases that a tree from q lacks [B]."""
     assert batch.phrases is not None
     known = np.zeros(marginals.shape, bool)
     for chart, phrases in zip(known, batch.phrases, strict=True):

@@ -1,4 +1,4 @@
-"""The part of a module that measures: training's figures, validation, test and predictions."""
+"""The half of `Objective` that logs training figures, validates, tests and predicts."""
 
 import math
 from collections.abc import Mapping
@@ -18,26 +18,32 @@ from urnng import figure_names as names
 from urnng.batches import ValidationBatch
 from urnng.evaluation.corpus import tally_running_text, tally_sentences
 from urnng.figure_names import TEST, TRAIN, VALID
-from urnng.model import Model
+from urnng.model import Model, Score
 from urnng.models.abilities import Parses, Sampling
+from urnng.trees.tree import Tree
 
-_UNFETCHED_STEPS = 50  # at most, so that a loss that is not finite soon stops the run
+_UNFETCHED_STEPS = 50  # the most steps between checks that the loss is still finite
 
 
 def is_validation(row: Mapping[str, float]) -> bool:
+    """Return whether a row of `history` is from a validation, and not from training steps."""
     return names.key(VALID, names.PERPLEXITY_WITH_END) in row
 
 
-class Predictions(list[Any]):
+class Predictions(list[Tree | Score]):
     """One batch's trees or scores."""
 
     def to(self, *_: Any, **__: Any) -> Self:
-        """Stay as they are. Otherwise Lightning would search each tree for tensors to move."""
+        """Return the list unchanged. Without this, Lightning searches each tree for tensors."""
         return self
 
 
 class Reporting(LightningModule):
-    """Logs a model's figures through `self.log`, and keeps each row in `history`."""
+    """The base class of `Objective` that measures the model.
+
+    It logs figures through `self.log`, so any Lightning logger gets them. During a fit it also
+    keeps them in `history`, as one dictionary for each logged step and each validation.
+    """
 
     def __init__(self, model: Model, validation: Sampling) -> None:
         super().__init__()
@@ -46,11 +52,12 @@ class Reporting(LightningModule):
         self.history: list[dict[str, float]] = []
         self.sums = StepSums()
         self._metrics = [Perplexity(), Posterior(), F1()]
-        self._step_row: dict[str, float] = {}  # the latest that Lightning holds
+        self._step_row: dict[str, float] = {}  # the figures last passed to `self.log`
         self._epochs_last_row: dict[str, float] = {}
 
     @property
     def steps_per_epoch(self) -> int:
+        """The number of optimiser steps in one epoch."""
         return math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
 
     @property
@@ -66,13 +73,16 @@ class Reporting(LightningModule):
         self.sums.restart()
 
     def optimizer_step(self, *arguments: Any, **options: Any) -> None:
-        """Step, then check and log, before any callback can save the new weights."""
+        """Take an optimiser step, then check for divergence and log the figures that are due.
+
+        Both are done here so that they come before any callback can save the new weights.
+        """
         super().optimizer_step(*arguments, **options)
         trainer: Any = self.trainer
         step, every = trainer.global_step + 1, trainer.log_every_n_steps
         due = (every > 0 and step % every == 0) or trainer.fast_dev_run
         waiting = self.sums.end_step(step)
-        # On a CPU fetching costs nothing. Elsewhere it would leave the device idle.
+        # On a CPU, fetching the sums costs nothing. A GPU would sit idle, so there it is rare.
         if self.device.type == "cpu" or waiting >= _UNFETCHED_STEPS:
             self.collect()
         if due or step % self.steps_per_epoch == 0:
@@ -85,7 +95,7 @@ class Reporting(LightningModule):
                 self._epochs_last_row = row
 
     def collect(self, log: bool = False) -> None:
-        """Bring the latest steps' sums to the host, and stop the run if one is not finite.
+        """Copy the latest steps' sums to the CPU, and raise `Diverged` if one is not finite.
 
         `log` has no effect. It remains for programs written for the first release.
         """
@@ -111,7 +121,10 @@ class Reporting(LightningModule):
             self.on_validated(figures)
 
     def make_up_validation(self) -> None:
-        """Run a validation that was due just after the resumed checkpoint: Lightning will not."""
+        """Run the validation that was due just after the resumed checkpoint, if there was one.
+
+        Lightning skips it when it resumes.
+        """
         trainer: Any = self.trainer
         epoch, step = divmod(self.global_step - 1, self.steps_per_epoch)
         batches = min((step + 1) * trainer.accumulate_grad_batches, trainer.num_training_batches)
@@ -128,7 +141,7 @@ class Reporting(LightningModule):
         self.on_validated(figures)
 
     def on_validated(self, figures: dict[str, float]) -> None:
-        """Called with the figures of each validation that is part of training."""
+        """Do nothing. A subclass overrides this to act on the figures of a fit's validations."""
 
     def test_step(self, batch: ValidationBatch, batch_idx: int) -> None:
         self._tally(batch, self.evaluation)
@@ -146,7 +159,7 @@ class Reporting(LightningModule):
         )
 
     def on_predict_epoch_end(self) -> None:
-        """Make `trainer.predict` return one list in the split's order, on every rank."""
+        """Make `trainer.predict` return one flat list in the split's order, on every rank."""
         batches = self.trainer.predict_loop.predictions
         if batches and all(isinstance(batch, Predictions) for batch in batches):
             in_order = chain.from_iterable(zip_longest(*gather(batches), fillvalue=()))

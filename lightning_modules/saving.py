@@ -1,4 +1,4 @@
-"""What a checkpoint holds besides Lightning's own state, all of it plain data."""
+"""Writes and checks what a checkpoint holds besides Lightning's own state. All is plain data."""
 
 import zipfile
 from dataclasses import asdict, fields
@@ -14,7 +14,8 @@ from urnng.model import Model
 from urnng.models.abilities import Sampling
 
 CHECKPOINT_VERSION = 1
-FACTORIES = ("optimizer", "scheduler")  # these are code, so a checkpoint only notes their use
+# These are functions, so a checkpoint records only whether they were used.
+FACTORIES = ("optimizer", "scheduler")
 
 
 def read_checkpoint(source: str | Path | IO[bytes], map_location: Any = "cpu") -> dict[str, Any]:
@@ -36,11 +37,13 @@ def read_checkpoint(source: str | Path | IO[bytes], map_location: Any = "cpu") -
 
 
 def check_version(checkpoint: dict[str, Any]) -> None:
+    """Raise InputError if the checkpoint's format is newer than this release can read."""
     if checkpoint.get("format_version", 0) > CHECKPOINT_VERSION:
         raise InputError("This run's checkpoint is from a newer release. Upgrade urnng.")
 
 
 def is_plain(value: Any) -> bool:
+    """Return whether a value is only None, numbers and strings, in any lists, tuples and dicts."""
     if type(value) is dict:
         return is_plain([*value, *value.values()])
     if type(value) in (list, tuple):
@@ -63,6 +66,7 @@ def describe(
 
 
 def described_model(description: dict[str, Any], weights: dict[str, torch.Tensor]) -> Model:
+    """Return the model that a result of `describe` records, with these weights."""
     config, words = description["model"]
     model = Model(*folder.build(config, words, weights))
     model.gold_sentences = frozenset(config.get("gold_sentences", ()))
@@ -78,14 +82,21 @@ def _not_saved(_: Any) -> NoReturn:
 
 
 def described_optimisation(description: dict[str, Any], given: dict[str, Any]) -> Optimisation:
-    """Return the saved settings, with the optimizer or scheduler that is `given` again."""
+    """Return the saved `optim.*` settings, with the `optimizer` or `scheduler` in `given`.
+
+    If the run used one that is not given, a stand-in raises InputError when training needs it.
+    """
     saved = description["optimisation"]
     missing = {name: _not_saved if saved[name] else None for name in FACTORIES}
     return Optimisation(**saved | missing | given)
 
 
 def align_counters(checkpoint: dict[str, Any], accumulated: int) -> None:
-    """In mid-epoch, set Lightning's own counters from the step count, as the data's are."""
+    """Recompute Lightning's counters in a mid-epoch checkpoint from its step count, in place.
+
+    The data loader finds its position from the step count, so the two then agree. `accumulated` is
+    the number of batches in a step.
+    """
     steps = checkpoint["steps_per_epoch"]
     epoch, step = divmod(checkpoint["global_step"], steps)
     if not step:
@@ -103,7 +114,7 @@ def align_counters(checkpoint: dict[str, Any], accumulated: int) -> None:
 
 
 def saved_plan(checkpoint: dict[str, Any]) -> dict[str, int | None]:
-    """Return what a run must keep when it resumes, for `refuse_other_plan`."""
+    """Return the checkpoint's steps per epoch and planned length, which a resumed run must keep."""
     # The first release did not record an epoch's steps, but any logged row shows them.
     rows = [row for row in checkpoint["history"] if row["epoch"]]
     shown = round(rows[-1]["step"] / rows[-1]["epoch"]) if rows else None
@@ -114,7 +125,11 @@ def saved_plan(checkpoint: dict[str, Any]) -> dict[str, int | None]:
 
 
 def refuse_other_plan(saved: dict[str, int | None], now: dict[str, int | None]) -> None:
-    """The data's position and the rates derive from the step count, and would silently jump."""
+    """Raise InputError if the steps per epoch or the planned length differ from the saved ones.
+
+    The position in the data and the learning rates are computed from the step count, so they would
+    jump without warning.
+    """
     reasons = {
         "steps_per_epoch": "An epoch had {} steps when this checkpoint was saved, and now has {}. "
         "Keep the data, and the global batch: the batch size times the devices and accumulation.",
@@ -127,7 +142,10 @@ def refuse_other_plan(saved: dict[str, int | None], now: dict[str, int | None]) 
 
 
 def refuse_other_vocabulary(checkpoint: dict[str, Any], model: Model) -> None:
-    """Weights fit any vocabulary of the same size, but would then stand for other words."""
+    """Raise InputError if the checkpoint's words are not those of the model.
+
+    Its weights would load into any vocabulary of the same size, but would stand for other words.
+    """
     if (
         "module" in checkpoint
         and checkpoint["module"]["model"][1]["words"] != model.vocabulary.words

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
@@ -11,24 +12,27 @@ from urnng.arguments import Count, Share
 
 @dataclass
 class Schedule:
-    """How validation perplexity has gone so far, and what the paper's rule has made of it."""
+    """The state of the paper's schedule: the best perplexity so far, and whether rates decay."""
 
     best: float = float("inf")
-    improved: bool = False  # at the latest validation
-    gained: bool | None = None  # at any validation since the last epoch's end, if there was one
+    improved: bool = False  # whether the latest validation was the best so far
+    # Whether any validation in this epoch improved; None if there has been none.
+    gained: bool | None = None
     epochs: int = 0
     decaying: bool = False
     finished: bool = False
 
     def observe(self, perplexity: float) -> None:
+        """Record the perplexity of one validation."""
         self.improved = perplexity < self.best
         self.gained = self.gained or self.improved
         self.best = min(self.best, perplexity)
 
     def reach(self, epochs: int, optimiser: Any, rule: Any = None) -> None:
-        """Act on the end of epoch number `epochs`, unless that has been done.
+        """Apply the paper's rule at the end of epoch number `epochs`, which may decay the rates.
 
-        `rule` has `hold_epochs`, `decay` and `min_lr`. By default it is the optimiser's settings.
+        A second call for the same epoch does nothing. `rule` is any object with `hold_epochs`,
+        `decay` and `min_lr`. By default it is the optimiser's settings.
         """
         if epochs <= self.epochs:
             return
@@ -42,11 +46,21 @@ class Schedule:
 
 
 class HoldThenDecay(LRScheduler):
-    """The paper's schedule: hold the rates, then multiply them by `decay` after every epoch.
+    """The paper's schedule: keep the learning rates fixed, then decay them after every epoch.
 
-    The decay starts at the first epoch after `hold_epochs` that does not improve validation
-    perplexity. Training stops once the first group's rate is below `min_lr`, by default 3% of
-    where it began. Our modules feed and step it; elsewhere call `progress.observe`, then `step`.
+    The rates stay fixed for at least `hold_epochs` epochs. The first later epoch that does not
+    improve validation perplexity starts the decay: after it, and after every epoch that follows,
+    each rate is multiplied by `decay`. Training stops once the first parameter group's rate is
+    below `min_lr`, which by default is 3% of its starting value.
+
+    An `Objective` drives this scheduler by itself. In a training loop of your own, write:
+
+    ```python
+    scheduler.progress.observe(validation_perplexity)
+    scheduler.step()
+    if scheduler.progress.finished:
+        break
+    ```
     """
 
     def __init__(
@@ -61,10 +75,12 @@ class HoldThenDecay(LRScheduler):
         super().__init__(optimizer)
 
     def step(self, epoch: int | None = None) -> None:
+        """End the next epoch, or epoch number `epoch`, and decay the rates if that is due."""
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.progress.reach(self.last_epoch, self.optimizer, self)
 
-    def get_last_lr(self) -> list[Any]:
+    def get_last_lr(self) -> list[float | Tensor]:
+        """Return the current learning rate of each parameter group."""
         return [group["lr"] for group in self.optimizer.param_groups]
 
     def state_dict(self) -> dict[str, Any]:
@@ -75,10 +91,11 @@ class HoldThenDecay(LRScheduler):
 
 
 class WarmThenLinear(LRScheduler):
-    """Raise the rates over the first steps, hold them, then lower them in a line to 0.
+    """A schedule that warms the learning rates up, holds them, then lowers them linearly to 0.
 
-    `warm` and `hold` are shares of `total_steps`: the rise ends at one, and the fall starts at
-    the other.
+    `total_steps` is the length of the run, in calls to `step`. `warm` and `hold` are fractions of
+    it, both counted from the start. With the defaults, the rates rise over the first 2% of the run,
+    stay at their full values until 20%, and reach 0 at the end.
     """
 
     def __init__(
@@ -87,7 +104,8 @@ class WarmThenLinear(LRScheduler):
         self.total_steps, self.warm, self.hold = total_steps, warm, hold
         super().__init__(optimizer)
 
-    def get_lr(self) -> list[Any]:
+    def get_lr(self) -> list[float | Tensor]:
+        """Return the learning rate of each parameter group at the current step."""
         rising = (self.last_epoch + 1) / max(1, self.warm * self.total_steps)
         falling = (self.total_steps - self.last_epoch) / max(1, (1 - self.hold) * self.total_steps)
         return [rate * max(0, min(rising, 1, falling)) for rate in self.base_lrs]

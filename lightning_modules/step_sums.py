@@ -28,7 +28,11 @@ class Diverged(InputError):
 
 
 class StepSums:
-    """Keeps each step's sums on the device until `fetch`, so the host can prepare the next."""
+    """Adds up the figures of training steps between two rows of the log.
+
+    The sums stay on the device until `fetch`, so that the CPU can prepare the next step without
+    waiting for the GPU.
+    """
 
     def __init__(self) -> None:
         self._on_device: list[tuple[str, Tensor]] = []
@@ -37,7 +41,7 @@ class StepSums:
         self.restart()
 
     def restart(self) -> None:
-        """Begin a new stretch of steps to take means over."""
+        """Clear the totals and restart the clock, to begin a new row of means."""
         self._totals, self._start = Tally(), time.perf_counter()
 
     def add_batch(
@@ -52,6 +56,7 @@ class StepSums:
             self._levels[names.BETA] = beta
 
     def add_norms(self, norms: Mapping[str, Tensor]) -> None:
+        """Add a step's gradient norms, keyed by "generator" or "q"."""
         self._on_device += [(f"norm/{part}", norm) for part, norm in norms.items()]
 
     def end_step(self, step: int) -> int:
@@ -60,10 +65,11 @@ class StepSums:
         return len(self._step_ends)
 
     def fetch(self, scaled: bool = False) -> None:
-        """Bring the sums to the host in one transfer. All ranks must call it.
+        """Copy the waiting sums to the CPU in one transfer. All ranks must call this together.
 
-        It raises `Diverged` on every rank if one of them has a sum that is not finite. With
-        `scaled` float16 only the loss counts: overflow is routine, and the scaler skips that step.
+        If any rank has a sum that is not finite, every rank raises `Diverged`. `scaled` means
+        float16 training with a gradient scaler. Then only the loss is checked, because gradients
+        often overflow and the scaler skips those steps.
         """
         if not self._on_device:
             return

@@ -9,7 +9,7 @@ from urnng.errors import InputError
 
 
 def adapt_trainer(trainer: Trainer) -> None:
-    """Change what would crash a run, and refuse what would give it wrong figures."""
+    """Let DDP accept unused weights, and refuse an unsupported strategy, device or precision."""
     strategy = trainer.strategy
     # DeepSpeed's is a subclass of DDP's that shards the weights and takes over accumulation.
     if strategy.handles_gradient_accumulation or not isinstance(
@@ -32,7 +32,10 @@ def adapt_trainer(trainer: Trainer) -> None:
 
 
 def refuse_scaled_clipping(trainer: Trainer, optimiser: Any) -> None:
-    """Lightning leaves float16's gradients scaled for a fused optimiser, so no bound fits them."""
+    """Raise InputError if a fused optimiser is used with float16 gradient scaling.
+
+    Lightning does not unscale the gradients for such an optimiser, so they cannot be clipped.
+    """
     if has_scaler(trainer) and getattr(optimiser, "_step_supports_amp_scaling", False):
         raise InputError(
             "With precision='16-mixed', a fused optimiser's gradients cannot be clipped. Use "
@@ -41,4 +44,5 @@ def refuse_scaled_clipping(trainer: Trainer, optimiser: Any) -> None:
 
 
 def has_scaler(trainer: Trainer) -> bool:
+    """Return whether the Trainer scales gradients, as it does for `16-mixed` on a GPU."""
     return getattr(trainer.precision_plugin, "scaler", None) is not None
