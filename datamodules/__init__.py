@@ -1,4 +1,4 @@
-"""From a corpus as it was delivered to batches."""
+"""Reads a corpus from its original files, caches it as word ids, and serves it in batches."""
 
 from datamodules.text import TextDataModule
 

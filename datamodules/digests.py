@@ -1,4 +1,4 @@
-"""Digests of settings and files, by which caches and runs are told apart."""
+"""SHA-256 hashes of settings and files, which name cache entries and run folders."""
 
 import hashlib
 import json
@@ -9,10 +9,12 @@ from urnng.errors import InputError
 
 
 def digest(value: Any) -> str:
+    """Return the hex SHA-256 of a value that JSON can hold. The order of keys does not matter."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:
+    """Return the hex SHA-256 of a file's bytes, or raise InputError if it cannot be read."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,13 +7,14 @@ import numpy as np
 
 
 class Overlap:
-    """Keeps a hash of each training sentence, by file."""
+    """Keeps a hash of each training sentence and notes its file, to compare held-out text with."""
 
     def __init__(self) -> None:
         self.hashes = array("q")
         self._files: list[tuple[str, int]] = []  # each with where its hashes start
 
     def add(self, ids: Sequence[int], file: str) -> None:
+        """Record one training sentence. A file's sentences must be added one after another."""
         if not self._files or self._files[-1][0] != file:
             self._files.append((file, len(self.hashes)))
         self.hashes.append(hash(tuple(ids)))
@@ -21,9 +22,11 @@ class Overlap:
     def compare(
         self, held_out: Mapping[str, list[tuple[int, ...]]], max_length: int | None
     ) -> tuple[float, list[tuple[str, str]]]:
-        """The share of these files' sentences that are in training, and the copies among them.
+        """Return the fraction of held-out sentences that occur in training, and any copied files.
 
-        A copy is a held-out file with a training file that holds all of it, however it is saved.
+        `held_out` has the sentences of each held-out file. A copy is a pair of a held-out file and
+        a training file that contains all its sentences, in any format. Sentences longer than
+        `max_length` are not looked for, since training leaves them out.
         """
         training = np.frombuffer(self.hashes, np.int64)
         ordered, shared, total, copies = np.sort(training), 0, 0, []

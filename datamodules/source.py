@@ -1,4 +1,4 @@
-"""The `data.*` keys, checked, and the corpus that they describe."""
+"""Checks the `data.*` settings, and opens the corpus that they describe."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,11 @@ from urnng.text.vocabulary import Vocabulary
 
 
 def refuse_leak(data: Mapping[str, Any]) -> None:
-    """A user cannot tell which sentences will be held out, so their trees may hold them."""
+    """Raise InputError if `data=files` has `data.trees` but no `data.valid`.
+
+    Validation sentences would be drawn from the training text. The user cannot know which, so the
+    given trees might include them.
+    """
     if data.get("name") == "files" and data.get("trees") and not data.get("valid"):
         raise InputError(
             "data.trees replaces the training text, so nothing can be held out of it. "
@@ -30,7 +34,10 @@ def refuse_leak(data: Mapping[str, Any]) -> None:
 
 
 class Source:
-    """Where a corpus is, and how it is read and batched. Each error names its key."""
+    """The checked `data.*` settings: where a corpus is, and how it is read and batched.
+
+    A bad value raises an InputError that names its key.
+    """
 
     def __init__(self, keys: Mapping[str, Any]) -> None:
         data = {key: value for key, value in keys.items() if key not in ("_target_", "name")}
@@ -51,11 +58,16 @@ class Source:
             raise InputError("data.batch_words needs batches of near lengths: data.bucketed=true.")
 
     def layout(self) -> Layout:
+        """Return the files of each split. Any `data.trees` replace the training text."""
         layout = self._layout(**self._layout_arguments)
         return layout.with_trees(expand(self.trees, "data.trees")) if self.trees else layout
 
     def require_brackets(self) -> None:
-        """Never the corpus's own, so that gold trees cannot slip into an unsupervised run."""
+        """Raise InputError unless `data.trees` is given.
+
+        The corpus's own trees are never used as brackets, so that gold trees cannot slip into an
+        unsupervised run.
+        """
         if not self.trees:
             raise InputError("objective.brackets_weight needs your brackets, as data.trees=FILE.")
 
@@ -69,7 +81,10 @@ class Source:
         return open_corpus(layout, self.preparation, vocabulary, trees, words, respell)
 
     def attach(self, model: Model, corpus: Corpus, splits: Sequence[str]) -> None:
-        """Refuse now whatever in these splits the model could not take, and give it the cache."""
+        """Check that the model can take these splits, and give any pretrained encoder its cache.
+
+        A sentence that is too long raises InputError here, and not in the middle of a run.
+        """
         network = model.network
         if isinstance(network, BinaryRNNG) and network.encoder is not None:
             network.encoder.cache_in(feature_cache())
@@ -85,7 +100,7 @@ class Source:
             longest = max(longest, int(corpus.lengths.max()))
         try:
             network.check_length(longest, "")
-        except InputError:  # the cache knows no lines, so find the sentence in the files
+        except InputError:  # the cache has no line numbers, so find the sentence in the files
             layout, options = self.layout(), self.preparation
             held_out = (split_sentences(layout, name, options) for name in held)
             for sentence in chain(

@@ -1,6 +1,7 @@
 """The DataModule to use with a Trainer of your own."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +17,7 @@ from urnng.errors import InputError
 from urnng.packaged import CONF
 from urnng.text.vocabulary import Vocabulary
 
+_Path = str | os.PathLike[str]
 _SPLITS = {
     "fit": ("train", "valid"),
     "validate": ("valid",),
@@ -35,21 +37,35 @@ def _as_text(value: Any) -> Any:
 
 
 class TextDataModule(CorpusModule):
-    """Sentences from your files, or from a corpus that urnng knows.
+    """A LightningDataModule that serves sentences from your own files or from a known corpus.
 
-    `train`, `valid` and `test` are each a file, a folder, a glob or a list of them. Without
-    `valid`, a share of `train` is held out. `name` chooses a corpus as `data=` does, as in
-    `TextDataModule(name="ptb", root="treebank_3")`. Any other keyword is a `data.*` key.
-    `recipe="fast"` gives that recipe's, as `for_data` does by itself.
+    ```python
+    data = TextDataModule("train.txt", valid="valid.txt", batch_size=32)
+    module = ELBO.for_data(data)
+    Trainer(max_epochs=1).fit(module, data)
+    ```
 
-    The vocabulary comes from the training text, unless the module already has one.
+    - `train`, `valid`, `test`: each a file, a folder, a glob or a list of them. Without `valid`, a
+      share of `train` is held out. Without `train`, the data can only be used to validate, test or
+      predict.
+    - `name`: a corpus, as `data=` chooses one on the command line. An example is
+      `TextDataModule(name="ptb", root="treebank_3")`.
+    - `recipe`: a recipe, such as `"fast"`, whose `data.*` settings to use. You need not give it if
+      you give it to `for_data`.
+    - Any other keyword is a `data.*` setting, such as `lowercase=True`.
+
+    `for_data` builds a vocabulary from the training text. With a module that already has one, such
+    as a loaded model, the text is read with that vocabulary and that model's text options.
+
+    Give the Trainer the data module itself and not its loaders, because the batches depend on the
+    Trainer's step and rank.
     """
 
     def __init__(
         self,
-        train: Any = None,
-        valid: Any = None,
-        test: Any = None,
+        train: _Path | Sequence[_Path] | None = None,
+        valid: _Path | Sequence[_Path] | None = None,
+        test: _Path | Sequence[_Path] | None = None,
         name: str = "files",
         recipe: str | None = None,
         **options: Any,
@@ -62,7 +78,8 @@ class TextDataModule(CorpusModule):
         self._name, self._recipe = name, recipe
         self._source = Source(self._keys)
         refuse_leak(self._keys)
-        self._opened: tuple[Corpus, bool, bool] | None = None  # whether with trees, and words
+        # The corpus, and whether it was opened with trees and with words.
+        self._opened: tuple[Corpus, bool, bool] | None = None
 
     @property
     def _keys(self) -> dict[str, Any]:
@@ -86,13 +103,21 @@ class TextDataModule(CorpusModule):
             raise InputError("This data has nothing to train on. Give it train=FILE.")
 
     def follow_recipe(self, recipe: str | None) -> None:
-        """Take the `data.*` keys of the module's recipe. `for_data` calls this."""
+        """Adopt the `data.*` settings of the module's recipe. `for_data` calls this.
+
+        It raises `InputError` if this data was made with another recipe.
+        """
         if self._recipe not in (None, recipe):
             raise InputError(f"This data follows recipe={self._recipe!r}. Give for_data that too.")
         self._recipe = recipe
 
     def training_text(self, *, trees: bool, brackets: bool, words: bool) -> Corpus:
-        """Read the files, and build a vocabulary from them. `for_data` calls this."""
+        """Read the files and build a vocabulary, and return the corpus. `for_data` calls this.
+
+        With `trees`, training batches will include their trees, and with `words`, their words as
+        typed. With `brackets`, the trees must come from the `trees=` setting and not from the
+        corpus itself.
+        """
         self._require_training_text()
         self._source = Source(self._keys)
         if brackets:
@@ -101,7 +126,10 @@ class TextDataModule(CorpusModule):
         return self._opened[0]
 
     def setup(self, stage: str) -> None:
-        """Prepare the corpus as the Trainer's module needs it."""
+        """Prepare the corpus with the vocabulary of the Trainer's module. Lightning calls this.
+
+        It raises `InputError` if the model cannot take the splits that this stage uses.
+        """
         module: Any = self.attached_trainer().lightning_module
         model, fitting = module.model, stage == "fit"
         if fitting:
@@ -121,7 +149,7 @@ class TextDataModule(CorpusModule):
         self.use(corpus, self._source.batching, module.seed, model.network)
 
     def _options_of(self, vocabulary: Vocabulary) -> dict[str, Any]:
-        """A model reads text as it was trained to, so the data must too."""
+        """Return the `data.*` settings that read text as this vocabulary's model was trained to."""
         options = asdict(vocabulary.options)
         prose = options.pop("prose")
         for key, value in options.items():

@@ -1,4 +1,7 @@
-"""Where each corpus keeps its splits. A layout's arguments are its own `data.*` keys."""
+"""One function for each corpus, which returns its `Layout`: the files of each split.
+
+A function's name is the corpus's `data.name`, and its arguments are its own `data.*` settings.
+"""
 
 from collections.abc import Callable
 

@@ -14,12 +14,17 @@ _LISTS = {"train": "train", "valid": "dev", "test": "test"}
 
 
 def download(url: str | None = None) -> Path:
+    """Download CRAFT into the cache unless it is there, and return its folder."""
     return fetch("CRAFT", "UCDenver-ccp/CRAFT", COMMIT, CHECKSUMS, url)
 
 
 def craft(root: str | None = None, url: str | None = None) -> Layout:
+    """Return CRAFT's official splits, from the clone at `root` or else from a download.
+
+    `url` is a mirror to download from.
+    """
     top = download(url) if root is None else existing_root(root, "craft")
-    # The lists of ids are in another branch of the repository than the trees.
+    # The lists of article ids are not under the trees' folder, so look in the folders above too.
     top = next((p for p in (top, *top.resolve().parents[:3]) if (p / "articles/ids").is_dir()), top)
     found = release_files(top, re.compile(r"\d+\.tree|craft-ids-\w+\.txt").fullmatch)
 

@@ -23,6 +23,7 @@ _BRACKETED = re.compile(r"chtb_(\d{3,4})\.(fid|nw|mz|bn|bc|wb|df|sc|cs)")
 def ctb(
     root: str | None = None, split: Literal["paper", "standard", "extended"] = "paper"
 ) -> Layout:
+    """Return the layout of the Chinese Treebank under `root`, divided by file id as in `SPLITS`."""
     top = existing_root(root, "ctb")
     # Some releases give the raw and segmented files the same names as the bracketed ones.
     bracketed = [path for path in top.rglob("*") if path.name.lower() == "bracketed"]

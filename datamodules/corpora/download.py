@@ -9,9 +9,10 @@ from urnng.errors import InputError
 
 
 def fetch(name: str, repository: str, commit: str, checksums: Path, url: str | None) -> Path:
-    """Return the corpus's folder. With every file in place, no connection is made.
+    """Download the files listed in `checksums` that the cache lacks, and return their folder.
 
-    `repository` is OWNER/NAME on GitHub, and `url` is a mirror to use in its place.
+    `repository` is OWNER/NAME on GitHub, and `url` is a mirror to use in its place. If every file
+    is already there, no connection is made.
     """
     import pooch
 

@@ -28,10 +28,11 @@ _FULL_LINE = 0.7  # of a paragraph's longest: a wrapped line is seldom shorter
 
 
 def without_headings(lines: list[Line]) -> Iterator[Line]:
-    """Blank each heading, also where no blank line parts it from the text.
+    """Yield the lines with each heading made blank, even one with no blank line around it.
 
-    A heading stands where a sentence could start, is short, does not end as a sentence does, and
-    has a capital after it. A wrapped line that ends by chance before a capital is not short.
+    A line is a heading if it stands where a sentence could start, is short, does not end as a
+    sentence does, and is followed by a capital. Requiring it to be short spares a wrapped line that
+    happens to end before a capital.
     """
     for _, group in groupby(lines, key=lambda line: not line[1].strip()):
         paragraph = [(number, text.strip()) for number, text in group]
@@ -48,7 +49,7 @@ def without_headings(lines: list[Line]) -> Iterator[Line]:
 
 
 def is_running_text(words: tuple[str, ...]) -> bool:
-    """Whether a sentence is prose, and not a row of a table or an entry of a list."""
+    """Return whether a sentence is prose, and not a row of a table or an entry of a list."""
     spelt = [word for word in words if any(map(str.isalnum, word))]
     mostly_words = 2 * sum(word[0].isalpha() for word in spelt) > len(spelt)
     is_titled = len(spelt) > 3 and not any(word.islower() for word in spelt)
@@ -56,6 +57,7 @@ def is_running_text(words: tuple[str, ...]) -> bool:
 
 
 def sentences_of(path: Path, is_book: bool) -> Iterator[tuple[str, ...]]:
+    """Yield a file's tokenised sentences, without its headings or a book's title lines."""
     lines = decoded(numbered_lines(path, "utf-8"), str(path), "utf-8")
     plain = [(number, text.translate(_SPELLINGS)) for number, text in lines]
     for sentence in read_prose(without_headings(plain[_TITLE_LINES * is_book :]), str(path)):
@@ -63,7 +65,11 @@ def sentences_of(path: Path, is_book: bool) -> Iterator[tuple[str, ...]]:
 
 
 def english(root: str | None = None) -> Layout:
-    """Tokenise the folders `chilit` and `oanc` once, into the cache. Alice is the test split."""
+    """Return the layout of the folders `chilit` and `oanc` under `root`.
+
+    They are tokenised once, into the cache. "Alice's Adventures in Wonderland" is the test split,
+    and up to 2,000 of the other sentences are held out for validation.
+    """
     top = existing_root(root, "english")
     for name in (HELD_OUT, "oanc"):
         if not (top / name).exists():

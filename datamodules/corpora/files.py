@@ -14,6 +14,10 @@ MAX_HELD_OUT = 5000
 
 
 def expand(patterns: str | list[str], key: str) -> list[Path]:
+    """Return the files that these paths, folders or globs name, each once.
+
+    A pattern that matches nothing raises an InputError that names the setting `key`.
+    """
     found: list[Path] = []
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
         named = Path(pattern).expanduser()
@@ -34,6 +38,11 @@ def files(
     test: Paths = None,
     valid_share: Annotated[float, Gt(0), Lt(1)] = 0.05,
 ) -> Layout:
+    """Return the layout of the user's own files.
+
+    A file that is also in `valid` or `test` is dropped from `train`, unless that would leave none.
+    Without `valid`, the fraction `valid_share` of the training sentences is held out, up to 5,000.
+    """
     if not train:
         raise InputError("data=files needs data.train=FILE: a file, a folder or a glob.")
     given = {"train": train, "valid": valid, "test": test}

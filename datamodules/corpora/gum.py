@@ -15,7 +15,7 @@ _WITHOUT_TEXT = "GUM_reddit_"  # the repository has underscores in place of thes
 
 
 def _documents(path: Path) -> dict[str, list[str]]:
-    """The names that splits.md lists under each heading."""
+    """Return the document names that splits.md lists under each heading."""
     listed: dict[str, list[str]] = {}
     names: list[str] = []
     for _, line in numbered_lines(path, "utf-8"):
@@ -28,6 +28,10 @@ def _documents(path: Path) -> dict[str, list[str]]:
 
 
 def gum(root: str | None = None, url: str | None = None) -> Layout:
+    """Return GUM's official splits, from the clone at `root` or else from a download.
+
+    `url` is a mirror to download from. The Reddit documents are left out, as they lack their words.
+    """
     if root is None:
         top = fetch("GUM", "amir-zeldes/gum", COMMIT, CHECKSUMS, url)
     else:

@@ -1,6 +1,7 @@
 """The Keyaki Treebank of Japanese (Butler and colleagues; its annotation is CC BY 4.0).
 
-It has no splits of its own. Ours are over the files whose text is free, in code-point order.
+It has no official splits. We sort the files whose text is free by name, in code-point order. Of
+every ten, the fifth goes to validation and the tenth to test.
 """
 
 from pathlib import Path
@@ -13,6 +14,10 @@ CHECKSUMS = Path(__file__).with_name("keyaki_checksums.txt")
 
 
 def keyaki(root: str | None = None, url: str | None = None) -> Layout:
+    """Return Keyaki's layout, from the clone at `root` or else from a download.
+
+    `url` is a mirror to download from.
+    """
     if root is None:
         top = fetch("Keyaki", "ajb129/KeyakiTreebank", COMMIT, CHECKSUMS, url)
     else:

@@ -1,4 +1,4 @@
-"""Which sentences of which files make each split."""
+"""Describes which sentences of which files make each split, and finds those files."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -15,28 +15,32 @@ _SEARCH_DEPTH = 8
 
 @dataclass(frozen=True)
 class Split:
-    """All the sentences of `files`, or those in a range of a seeded shuffle of them.
+    """The files of one split, and which of their sentences it takes.
 
-    `pick` maps their number to that range. `note` says so to the user and, with the files, must
-    determine it: it is part of the cache's key.
+    Without `pick` it takes them all. Otherwise the sentences are shuffled by `data.seed`, and
+    `pick` maps their number to the range of that shuffle to take. `note` describes the choice to
+    the user. The cache's key has `note` but not `pick`, so two different picks from the same files
+    must have different notes.
     """
 
     files: list[Path]
     pick: Callable[[int], range] | None = None
     note: str = ""
     format: Format = "auto"
-    given_trees: bool = False  # from data.trees: UTF-8 brackets, whatever the corpus is in
+    given_trees: bool = False  # from data.trees, so read as UTF-8 whatever the corpus's encoding
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A corpus's splits and encoding. `without_trees` is the advice given if it lacks trees."""
+
     splits: dict[str, Split]  # train, valid and perhaps test
     encoding: str = "utf-8"
     without_trees: str = "Give bracketed trees as data.train, or a parser's output as data.trees."
-    subset: bool = False  # whether training's `pick` is a subset that any text would be cut to
+    subset: bool = False  # whether the training split's `pick` also applies to data.trees
 
     def with_trees(self, files: list[Path]) -> "Layout":
-        """These trees and their words take the place of the training text."""
+        """Return a layout in which the trees in these files replace the training text."""
         train = self.splits["train"] if self.subset else Split([])
         note = "; ".join(filter(None, [train.note, "from data.trees"]))
         given = Split(files, train.pick, note, "trees", given_trees=True)
@@ -44,6 +48,7 @@ class Layout:
 
 
 def cache_root() -> Path:
+    """Return the cache folder: $URNNG_CACHE, or else `urnng` in the user's cache directory."""
     return Path(os.environ.get("URNNG_CACHE") or platformdirs.user_cache_path("urnng"))
 
 
@@ -53,6 +58,7 @@ def feature_cache() -> Path:
 
 
 def existing_root(root: str | None, corpus: str) -> Path:
+    """Return `data.root` as a path, or raise InputError if it is unset or is not a folder."""
     if root is None:
         raise InputError(f"data={corpus} needs data.root=DIR, the folder of your copy.")
     path = Path(root).expanduser()
@@ -62,7 +68,7 @@ def existing_root(root: str | None, corpus: str) -> Path:
 
 
 def files_under(root: Path) -> Iterator[Path]:
-    """Every file that is not hidden, in an order that upper-case names do not change."""
+    """Yield every file under `root` that is not hidden, in an order that ignores case."""
     for folder, folders, names in os.walk(root, followlinks=True):
         deep = len(Path(folder).relative_to(root).parts) >= _SEARCH_DEPTH
         visible = (name for name in folders if name[0] != "." and name != "__MACOSX")
@@ -71,7 +77,10 @@ def files_under(root: Path) -> Iterator[Path]:
 
 
 def release_files(root: Path, matches: Callable[[str], object]) -> dict[str, Path]:
-    """The files whose lower-case names match, refusing a folder that holds two copies."""
+    """Return the files under `root` whose names `matches` accepts, keyed and sorted by name.
+
+    Names are lower-cased, and lose any ".gz". Two different files of one name raise InputError.
+    """
     found: dict[str, Path] = {}
     for path in files_under(root):
         name = path.name.lower().removesuffix(".gz")
@@ -84,12 +93,13 @@ def release_files(root: Path, matches: Callable[[str], object]) -> dict[str, Pat
 
 
 def repository_root(root: str, corpus: str, trees: str) -> Path:
-    """The top of a clone, given either that or its folder named `trees`."""
+    """Return the top folder of a clone. `root` is that folder, or its subfolder named `trees`."""
     top = existing_root(root, corpus)
     return top.resolve().parent if top.resolve().name == trees else top
 
 
 def repository_file(top: Path, name: str, repository: str) -> Path:
+    """Return the path of a file in a clone, or raise InputError if it is missing."""
     if not (top / name).is_file():
         raise InputError(
             f"{top}: {name} is missing. Point data.root at the {repository} repository."

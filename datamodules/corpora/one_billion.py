@@ -6,7 +6,7 @@ from datamodules.corpora.layout import Layout, Split, existing_root, release_fil
 from urnng.arguments import Count
 from urnng.errors import InputError
 
-# Shard 00000 is the held-out text, unsplit. Training on it would leak.
+# Shard 00000 is the whole held-out text, so it must not be trained on.
 _TRAINING = re.compile(r"news\.en-(?!00000)\d{5}-of-00100")
 _HELD_OUT = re.compile(r"news\.en\.heldout-\d{5}-of-00050")
 
@@ -16,6 +16,11 @@ def one_billion(
     sentences: Count | None = 1_000_000,
     held_out: Count = 2000,
 ) -> Layout:
+    """Return the layout of a seeded subset of the benchmark under `root`.
+
+    Training takes up to `sentences` sentences, or all if None. Validation and test each take up to
+    `held_out` different sentences of the held-out shards.
+    """
     top = existing_root(root, "one_billion")
     if top.resolve().name.lower().endswith("monolingual.tokenized.shuffled"):
         top = top.resolve().parent

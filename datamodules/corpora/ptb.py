@@ -9,6 +9,7 @@ from urnng.errors import InputError
 
 
 def ptb(root: str | None = None, valid_section: Literal[22, 24] = 22) -> Layout:
+    """Return the usual splits: sections 2 to 21 to train, `valid_section`, and 23 to test."""
     found = release_files(existing_root(root, "ptb"), re.compile(r"wsj_\d{4}\.mrg").fullmatch)
 
     def sections(numbers: Iterable[int]) -> Split:

@@ -8,8 +8,8 @@ from datamodules.corpora.layout import Layout, Split, cache_root
 from urnng.arguments import Count
 from urnng.atomic import write_text
 
-# A symbol is a label, then "_" and features. "#" stands for the number of the symbol above, and
-# "?" for a number drawn afresh, once for the whole rule.
+# A symbol is a label, then "_" and features. "#" stands for the grammatical number (sg or pl) of
+# the parent symbol, and "?" for one that is drawn at random, once for the whole rule.
 RULES: dict[str, list[tuple[float, str]]] = {
     "S_top": [(8, "NP_? VP_? ."), (1.5, "PP , NP_? VP_? ."), (1, "SBAR_if , NP_? VP_? .")],
     "S": [(1, "NP_? VP_?")],
@@ -82,7 +82,10 @@ def _draw(generator: random.Random) -> tuple[str, int]:
 
 
 def sample(sentences: Count = 2000) -> Layout:
-    """`sentences` to train on, and a tenth as many in each other split. No sentence repeats."""
+    """Generate the toy corpus into the cache, and return its layout.
+
+    It has `sentences` to train on, and a tenth as many in each other split. No sentence repeats.
+    """
     generator = random.Random(0)
     held_out = max(1, sentences // 10)
     trees: dict[str, None] = {}
