@@ -1,4 +1,7 @@
-"""Keeps a run's global batch when it goes on with another number of devices."""
+"""Keeps the global batch the same when a run resumes on another number of devices.
+
+The global batch is all that one optimiser step sees, over every device and accumulated batch.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ from urnng.errors import InputError
 from urnng.records import RANKS
 
 Settings = dict[str, Any]
-# The keys that say how a step is dealt to the devices.
+# These keys decide how a step's sentences are divided into batches.
 DEALING = {
     "trainer.devices",
     "trainer.num_nodes",
@@ -17,17 +20,18 @@ _COUNTED_IN_BATCHES = ("limit_train_batches", "val_check_interval")
 
 
 def global_batch(settings: Settings, ranks: int) -> str:
-    """Return the size of one optimiser step, in words that a message can use."""
+    """Return the size of one optimiser step as text, such as "32 sentences" or "4000 words"."""
     data, parts = settings["data"], ranks * settings["trainer"]["accumulate_grad_batches"]
     words = data["batch_words"]
     return f"{parts * words} words" if words else f"{parts * data['batch_size']} sentences"
 
 
 def spread_over(settings: Settings, planned: int, ranks: int, fold: bool = False) -> Settings:
-    """Return settings under which `ranks` take the steps that these give `planned` ranks.
+    """Return settings that give `ranks` devices the same steps as these give `planned` devices.
 
     Fewer devices accumulate more batches, so that none needs more memory. More devices accumulate
-    fewer or, failing that, take smaller batches. With `fold`, one device takes a larger batch.
+    fewer or, failing that, take smaller batches. With `fold`, a single device takes the whole step
+    as a larger batch. It raises InputError if the steps cannot be kept the same.
     """
     if ranks == planned:
         return settings
@@ -57,7 +61,7 @@ def spread_over(settings: Settings, planned: int, ranks: int, fold: bool = False
 
 
 def _obstacle(old: Settings, new: Settings) -> str | None:
-    """Say why a step cannot be dealt in a new way, even with the same sentences in it."""
+    """Return why dividing a step's sentences in the new way would change the run, or None."""
     if old["model"].get("bptt"):
         return "with model.bptt each batch carries its own state"
     accumulated = {settings["trainer"]["accumulate_grad_batches"] for settings in (old, new)}
@@ -66,14 +70,17 @@ def _obstacle(old: Settings, new: Settings) -> str | None:
 
 
 def recorded_ranks(record: Settings, otherwise: int) -> int:
-    """The first release recorded only `trainer.devices`, which may be `auto`."""
+    """Return the number of ranks that a run began on, from its recorded settings.
+
+    The first release recorded only `trainer.devices`. If that is `auto`, return `otherwise`.
+    """
     devices, nodes = record["trainer"]["devices"], record["trainer"]["num_nodes"]
     count = len(devices) if isinstance(devices, list) else devices
     return record.get(RANKS, otherwise if count in ("auto", -1) else count * nodes)
 
 
 def why_steps_differ(held: Settings, wanted: Settings) -> str | None:
-    """For two records whose `DEALING` keys differ. Return None if they take the same steps."""
+    """Return why two runs with different `DEALING` keys take different steps, or else None."""
     ranks = recorded_ranks(wanted, 1)
     before, now = global_batch(held, recorded_ranks(held, ranks)), global_batch(wanted, ranks)
     return _obstacle(held, wanted) if before == now else f"the global batch was {before}, not {now}"

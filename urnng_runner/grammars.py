@@ -1,4 +1,4 @@
-"""A pipeline's first stage: its grammars, side by side if there are devices or cores for them."""
+"""Trains a pipeline's first stage, the grammars, in parallel if there are devices or cores."""
 
 import os
 import shutil
@@ -19,7 +19,10 @@ Settings = dict[str, Any]
 
 
 def _copy_grammar(run: RunFolder, shared_from: str) -> bool:
-    """Say whether this process made the copy. Any other rank waits for it."""
+    """Copy a finished grammar from another run, and return whether this process made the copy.
+
+    Any other rank waits until the copy is complete.
+    """
     source = RunFolder(RunFolder(Path(shared_from).expanduser()).stages / run.path.name)
     run.path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(run.path.with_name(".copy.lock")):
@@ -32,7 +35,7 @@ def _copy_grammar(run: RunFolder, shared_from: str) -> bool:
 
 
 def _train_grammar(stage: Settings, shared_from: str | None, ranks: int) -> None:
-    """Train a grammar, unless another run has finished one with the same settings and text."""
+    """Train a grammar, or copy it from the run `shared_from`, which must have the same one."""
     run = RunFolder(stage["run_dir"])
     copied = shared_from is not None and _copy_grammar(run, shared_from)
     try:
@@ -45,7 +48,7 @@ def _train_grammar(stage: Settings, shared_from: str | None, ranks: int) -> None
 
 
 def train_on_one_device(stage: Settings, ranks: int) -> None:
-    """In a worker: take, on one device, the steps that the stage would take on `ranks`."""
+    """Train a grammar in a worker, on one device, with the global batch of `ranks` devices."""
     trainer = stage["trainer"] | {"devices": 1, "enable_progress_bar": False}
     run_job(stage | {"trainer": trainer}, stage, shown=False, planned_ranks=ranks, fold=True)
 
@@ -65,9 +68,12 @@ def device_slots(trainer: Settings, ranks: int, tasks: int) -> list[dict[str, st
 def train_grammars(
     stages: list[Settings], shared_from: str | None, placement: Placement, ranks: int
 ) -> None:
-    """`ranks` is the number that the pipeline began on, which fixes each global batch."""
+    """Train each grammar in `stages` that has not finished, or copy it from `shared_from`.
+
+    `ranks` is the number of ranks that the pipeline began on, which fixes each global batch.
+    """
     waiting = [stage for stage in stages if not RunFolder(stage["run_dir"]).metrics.exists()]
-    # A budget of words is dealt by device, so one device cannot take the same steps.
+    # data.batch_words is a limit for each device, so one device cannot repeat the steps of several.
     same_steps = ranks == 1 or not any(s["data"]["batch_words"] for s in waiting)
     if waiting and placement.is_alone and same_steps and shared_from is None:
         slots = device_slots(waiting[0]["trainer"], placement.ranks, len(waiting))

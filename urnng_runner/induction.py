@@ -1,7 +1,9 @@
-"""The induction pipelines: grammars, a vote, an RNNG on the voted trees, and then the ELBO.
+"""The pipelines that induce trees from text, in four stages.
 
-Every stage but the vote is an ordinary run, so one that has finished is skipped and one that was
-cut off resumes. The last is the run folder itself.
+They train grammars, let them (and any other cues) vote on a tree for each sentence, train an RNNG
+on those trees, and fine-tune it by the ELBO. Every stage but the vote is an ordinary run, so one
+that has finished is skipped and one that was cut off resumes. The last stage runs in the run's own
+folder, and the others under `stages/`.
 """
 
 import math
@@ -26,9 +28,9 @@ from urnng_runner.settings import Job, Settings
 from urnng_runner.teachers import teacher_for
 
 _REPLACED, _MERGED = ("model", "objective", "optim"), ("data", "trainer", "evaluation")
-_UNSHARED = ("optimizer", "scheduler", "callbacks")  # a stage has only its own
-_SEEDS_APART = 1000  # between the grammars of one `seed` and those of the next
-_SENTENCES_SEEN = 28_000  # by a stage whose epochs are left to the size of the text
+_UNSHARED = ("optimizer", "scheduler", "callbacks")  # a stage does not inherit these
+_SEEDS_APART = 1000  # grammar n has the seed 1000 * seed + n, so runs share none
+_SENTENCES_SEEN = 28_000  # a stage with max_epochs=null trains on about this many
 
 
 @contextmanager
@@ -40,7 +42,7 @@ def _within(stage: str) -> Iterator[None]:
 
 
 def _stage(settings: Settings, name: str, folder: Path, sentences: int) -> Settings:
-    """The last stage's settings under those of `induce.NAME`."""
+    """Return an earlier stage's settings: the run's own, overridden by those of `induce.NAME`."""
     own = checked_value(dict[str, dict[str, Any]], settings["induce"].get(name), f"induce.{name}")
     refuse_unknown(own, [*_REPLACED, *_MERGED, *_UNSHARED], f"induce.{name}.")
     stage = {
@@ -51,7 +53,7 @@ def _stage(settings: Settings, name: str, folder: Path, sentences: int) -> Setti
     stage |= {key: shared[key] | own.get(key, {}) for key in _MERGED}
     lengths = [section["data"]["max_length"] for section in (settings, stage)]
     stage["data"]["max_length"] = min(filter(None, lengths), default=None)
-    if stage["trainer"]["max_epochs"] is None:  # q needs a number of steps to learn the vote
+    if stage["trainer"]["max_epochs"] is None:  # q needs enough steps to learn the voted trees
         stage["trainer"]["max_epochs"] = min(max(3, math.ceil(_SENTENCES_SEEN / sentences)), 12)
     if name == "grammar" and stage["data"].get("subwords"):  # a grammar needs whole words
         stage["data"]["subwords"] = None
@@ -87,6 +89,7 @@ def _train_on(stage: Settings, trees: Path, ranks: int) -> None:
 
 
 def induce(settings: Settings) -> float:
+    """Run or resume every stage of a pipeline, and return the final validation perplexity."""
     job, run = Job(settings), RunFolder(settings["run_dir"])
     for key, value in [("init_from", settings["init_from"]), ("data.trees", job.trees)]:
         if value:
@@ -94,7 +97,8 @@ def induce(settings: Settings) -> float:
     if job.optimisation.follows_run:
         raise InputError("recipe=fast is for single runs, and a pipeline has its own. Drop it.")
     corpus, network = load_inputs(job)
-    job.module(Model(network, corpus.vocabulary))  # refuse the last stage now, if at all
+    # Report bad settings of the last stage before the first starts.
+    job.module(Model(network, corpus.vocabulary))
     teacher = teacher_for(job)
     job.callbacks()
     placement = find_placement(settings["trainer"])
@@ -108,7 +112,7 @@ def induce(settings: Settings) -> float:
     settings = settings | ({"uses": teacher.uses} if teacher.uses else {})
     second = _supervised_stage(settings, "rnng", len(corpus.lengths))
     small = _supervised_stage(settings, "parser", teacher.vote_on) if teacher.vote_on else None
-    # Recorded from where they stand, so that the folder can be moved or spelt another way.
+    # Record a relative path, so that the run still resumes if its folder is moved or renamed.
     recorded = settings | {"init_from": "stages/rnng"}
     leads = placement.rank == 0
     with RunFolder(run.stages).locked() if leads else nullcontext():

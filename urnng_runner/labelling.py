@@ -1,4 +1,4 @@
-"""The stages of a pipeline that write trees for the training text: the vote, and a parser's."""
+"""The pipeline stages that write a tree for each training sentence, by a vote or by a parser."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -23,8 +23,8 @@ from urnng_runner.settings import Job, Settings
 from urnng_runner.teachers import GrammarTeacher, Parser, teacher_for
 from urnng_runner.workers import Task, run_tasks
 
-TREES, GOLD = "trees.mrg", "gold_sentences.json"  # in such a stage's folder
-VOTE, PARSE = "vote", "parse"  # their folders
+TREES, GOLD = "trees.mrg", "gold_sentences.json"  # files in the stage's folder
+VOTE, PARSE = "vote", "parse"  # the names of the two stages' folders
 _AT_ONCE = 1000  # sentences
 
 
@@ -37,7 +37,10 @@ def _chunks(sentences: Iterable[tuple[str, ...]]) -> Iterator[list[tuple[str, ..
 def _write_trees(
     job: Job, corpus: Corpus, teacher: GrammarTeacher, models: list[Path], run: RunFolder
 ) -> None:
-    """Held-out gold trees enter only the figures, after the trees are written."""
+    """Write the stage's trees, then measure its F1 on the validation split.
+
+    The validation split's gold trees are used only for that figure, after the trees are written.
+    """
     start, settings, total = time.monotonic(), job.settings, len(corpus.lengths)
     device = str(find_placement(settings["trainer"]).device)
     corpus.leave_gold_unscored(teacher.gold_sentences)
@@ -78,7 +81,10 @@ def label_in_worker(settings: Settings, models: list[str], folder: str) -> None:
 def label(
     job: Job, corpus: Corpus, teacher: GrammarTeacher, models: list[Path], folder: Path
 ) -> None:
-    """Run the stage in `folder` unless it has finished. `models` are grammars, or a parser."""
+    """Write the trees of the stage in `folder`, unless it has finished.
+
+    `models` are the folders of the grammars that vote, or of the one parser.
+    """
     run = RunFolder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):  # any other rank waits here

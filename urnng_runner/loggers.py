@@ -1,4 +1,4 @@
-"""A job's loggers: one W&B run, kept across restarts, and any that have a `_target_`."""
+"""Opens a job's loggers: a W&B run that continues across restarts, and any with a `_target_`."""
 
 import inspect
 import os
@@ -32,6 +32,8 @@ FINAL = "final"  # the prefix of the best model's figures
 
 @dataclass(frozen=True)
 class WandbSettings:
+    """The `logger.*` settings for Weights & Biases."""
+
     offline: bool = True
     project: str = "urnng"
     entity: str | None = None
@@ -45,7 +47,10 @@ def _others(section: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def wandb_settings(section: Mapping[str, Any]) -> WandbSettings | None:
-    """Check the `logger` section. Its plain keys are W&B's, and each subsection is a logger."""
+    """Check the `logger` section, and return W&B's settings, or None if W&B is not used.
+
+    The section's plain keys are for W&B, and each subsection describes another logger.
+    """
     for name, keys in (others := _others(section)).items():
         target_class(keys, f"logger.{name}", Logger)
     plain = {key: value for key, value in section.items() if key not in others}
@@ -59,9 +64,9 @@ def in_group(section: dict[str, Any], group: str) -> dict[str, Any]:
 
 
 def stamp_progress(logger: Logger, trainer: Trainer, module: Objective) -> None:
-    """Give each row the step count and the fractional epoch that history.csv has.
+    """Make `logger` record the same step count and fractional epoch as history.csv.
 
-    Lightning's own are one step behind, and whole epochs.
+    Lightning's own step is one behind, and its epoch is a whole number.
     """
     log = logger.log_metrics
 
@@ -73,12 +78,12 @@ def stamp_progress(logger: Logger, trainer: Trainer, module: Objective) -> None:
 
 
 def final_key(split: str, figure: str) -> str:
-    """Return the key of one of metrics.json's figures, given by its dotted path."""
+    """Return the logged name of a final figure, given its dotted path in metrics.json."""
     return f"{FINAL}/{split}/{figure.replace('.', '/')}"
 
 
 def log_final(loggers: list[Logger], metrics: dict[str, Any]) -> None:
-    """Record the best model's figures, where a sweep's runs can be compared by them."""
+    """Send the best model's figures to the loggers, so that a sweep's runs can be compared."""
     flat = {
         final_key(split, name): value
         for split, figures in metrics.items()
@@ -95,6 +100,7 @@ def log_final(loggers: list[Logger], metrics: dict[str, Any]) -> None:
 
 @contextmanager
 def open_loggers(run_dir: Path, settings: dict[str, Any]) -> Iterator[list[Logger]]:
+    """Yield the loggers that the settings ask for, and close the W&B run afterwards."""
     loggers: list[Logger] = []
     for name, keys in _others(settings["logger"]).items():
         kind = target_class(keys, f"logger.{name}", Logger)
@@ -110,6 +116,7 @@ def open_loggers(run_dir: Path, settings: dict[str, Any]) -> Iterator[list[Logge
 def wandb_logger(
     options: WandbSettings | None, run_dir: Path, settings: dict[str, Any]
 ) -> Iterator[WandbLogger | None]:
+    """Yield a logger for the folder's W&B run, new or resumed, or None without `options`."""
     if options is None:
         yield None
         return

@@ -10,7 +10,11 @@ from urnng_runner.run_folder import RunFolder
 
 
 def pin_first_start(settings: dict[str, Any]) -> None:
-    """Add how files are read, and the pretrained encoder's revision."""
+    """Add the file reader's version and any pretrained encoder's revision to `settings`.
+
+    A run that has already started keeps the values that it recorded. A new run gets the latest,
+    unless the settings name a version.
+    """
     run, data, model = RunFolder(settings["run_dir"]), settings["data"], settings["model"]
     held = read_record(run.settings) if run.has_started() else {}
     version = held["data"].get("reader_version", 1) if held else READER_VERSION

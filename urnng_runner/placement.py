@@ -1,4 +1,4 @@
-"""Where this process stands among a job's ranks, however the job was started."""
+"""Works out this process's rank and device, under srun, torchrun or a plain command."""
 
 import os
 from collections.abc import Mapping
@@ -16,23 +16,24 @@ _AUTO = ("auto", -1)
 
 @dataclass(frozen=True)
 class Placement:
-    """A process either is one rank, or starts `workers` ranks on its node and waits for them."""
+    """This process's part in a job. It is one rank, or it starts `workers` ranks and waits."""
 
     ranks: int = 1  # in the whole job
-    rank: int = 0  # its own, or its first worker's
+    rank: int = 0  # this process's, or its first worker's
     workers: int = 0
     local_rank: int = 0
     node_rank: int = 0
-    meeting: tuple[str, int] | None = None  # rank 0's host and port; None: any, on this machine
-    device: torch.device = torch.device("cpu")  # its own, or its first worker's
+    meeting: tuple[str, int] | None = None  # rank 0's host and port; None: any free local port
+    device: torch.device = torch.device("cpu")  # this process's, or its first worker's
 
     @property
     def is_alone(self) -> bool:
-        """Whether no other process of the job runs the same command."""
+        """Whether this is the job's only process, apart from the workers that it starts."""
         return self.ranks == max(1, self.workers)
 
 
 def accelerator(arguments: Mapping[str, Any]) -> str:
+    """Return "cuda" or "cpu" for these `trainer.*` settings. A missing GPU raises InputError."""
     wanted = arguments["accelerator"]
     if wanted in ("cuda", "gpu") and not torch.cuda.is_available():
         raise InputError(f"trainer.accelerator={wanted} is impossible: torch sees no GPU here.")
@@ -56,7 +57,10 @@ def local_devices(arguments: Mapping[str, Any]) -> int:
 
 
 def device_of(arguments: Mapping[str, Any], local_rank: int, own_gpu: bool = False) -> torch.device:
-    """Return a rank's device. With `own_gpu`, a lone GPU is this rank's, whatever its number."""
+    """Return the device of the rank that is number `local_rank` on its node.
+
+    With `own_gpu`, a rank that sees only one GPU takes it, whatever its own number.
+    """
     if accelerator(arguments) == "cpu":
         return torch.device("cpu")
     devices, visible = arguments["devices"], torch.cuda.device_count()
@@ -71,8 +75,9 @@ def device_of(arguments: Mapping[str, Any], local_rank: int, own_gpu: bool = Fal
 def _step_tasks() -> int:
     """Return how many copies of this command srun has started.
 
-    SLURM_NTASKS cannot tell: it is also set in a batch script and in salloc's shell, which are
-    one process. So is the shell of `srun --pty`, whose other tasks have no terminal and end.
+    SLURM_NTASKS alone cannot tell, because it is also set in a batch script and in salloc's shell,
+    which are single processes. The shell of `srun --pty` is one too: its other tasks have no
+    terminal, so they exit.
     """
     variables = os.environ
     step = variables.get("SLURM_STEP_ID", variables.get("SLURM_STEPID"))
@@ -143,7 +148,10 @@ def _by_hand(arguments: Mapping[str, Any]) -> Placement:
 
 
 def find_placement(arguments: Mapping[str, Any]) -> Placement:
-    """Read the environment and the `trainer.*` keys. A start that would hang is refused."""
+    """Return this process's placement, from the environment and the `trainer.*` settings.
+
+    If they disagree, so that the job would hang waiting for a rank, it raises InputError.
+    """
     own_gpu = False
     if all(name in os.environ for name in ("WORLD_SIZE", "RANK", "LOCAL_RANK")):
         placement = _under_torchrun(arguments)

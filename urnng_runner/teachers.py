@@ -1,4 +1,4 @@
-"""What gives a pipeline's RNNG its trees: the grammars' vote, or the vote of all the cues."""
+"""The teachers, which choose the trees that a pipeline's RNNG is trained on."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -27,20 +27,20 @@ from urnng.trees.tree import Tree
 from urnng_runner.settings import Job
 
 Parser = Callable[[Sequence[Sequence[str]]], list[Tree]]
-_COUNTED = 200_000  # sentences, at most, from which the cues count
-_PUNCTUATED = 0.05  # the share of sentences with a pause, below which the marks are of no use
+_COUNTED = 200_000  # the cues gather their counts from at most this many sentences
+_PUNCTUATED = 0.05  # punctuation cues are used if at least this share of sentences has a pause mark
 _FEW = 2000  # sentences
 
 
 class GrammarTeacher:
-    """`model=induce`: the grammars alone vote."""
+    """The teacher of `model=induce`, in which only the grammars vote."""
 
     lean = 1  # multiplies the grammars' `lean_weight`
     shared_from: str | None = None
-    vote_on: int | None = None  # sentences; None: all of them
-    uses: dict[str, Any] | None = None  # for the run's records
+    vote_on: int | None = None  # the number of sentences to vote on; None: all
+    uses: dict[str, Any] | None = None  # what the run learns from, for its records
     gold_sentences: frozenset[str] = frozenset()
-    notes: Sequence[str] = ()  # for the user, before the run
+    notes: Sequence[str] = ()  # messages to print before the run starts
 
     def __init__(self, job: Job) -> None:
         plan = job.settings["induce"]
@@ -48,6 +48,7 @@ class GrammarTeacher:
         self.grammars = checked_value(Count, plan.get("grammars"), "induce.grammars")
 
     def parser(self, grammars: list[Model], device: str) -> Parser:
+        """Return a function that maps tokenised sentences to the trees that win the vote."""
         return lambda sentences: vote(sentences, grammars)
 
 
@@ -70,7 +71,7 @@ class CuePlan:
 
 
 def _gold_trees(job: Job, plan: CuePlan) -> list[Tree]:
-    """All that `induce.gold` names."""
+    """Return all the trees that `induce.gold` names, or raise InputError if they are too few."""
     if plan.gold == "train":
         sentences = list(split_sentences(job.layout(), "train", job.preparation))
     else:
@@ -88,7 +89,7 @@ def _gold_trees(job: Job, plan: CuePlan) -> list[Tree]:
 
 
 class CueTeacher(GrammarTeacher):
-    """`experiment=induce`: every cue votes, and any gold trees correct the vote."""
+    """The teacher of `experiment=induce`: every cue votes, and any gold trees correct the vote."""
 
     def __init__(self, job: Job) -> None:
         self.plan = plan = CuePlan(**checked(CuePlan, job.settings["induce"], "induce."))
@@ -139,9 +140,11 @@ class CueTeacher(GrammarTeacher):
             )
 
     def view(self, words: Sequence[str]) -> View:
+        """Return a sentence as the cues see it, given the text's direction and punctuation."""
         return View(words, self.direction, self.plan.punctuation)
 
     def vote(self, grammars: list[Model], device: str) -> Vote:
+        """Return the weighted vote of all available cues, corrected by any gold trees."""
         views = [view for view in map(self.view, self.sentences) if len(view)]
         counts = Counts(views)
         cues = counted_cues(counts)
@@ -165,4 +168,5 @@ class CueTeacher(GrammarTeacher):
 
 
 def teacher_for(job: Job) -> GrammarTeacher:
+    """Return a `CueTeacher` if the job has `induce.weights`, and otherwise a `GrammarTeacher`."""
     return (CueTeacher if "weights" in job.settings["induce"] else GrammarTeacher)(job)

@@ -4,11 +4,14 @@ import argparse
 import json
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lightning_modules.panels import CURVES, MARGINALS, TREES
 from urnng import figure_names as names
 from urnng_runner.loggers import final_key
+
+if TYPE_CHECKING:
+    from wandb_workspaces.workspaces import Workspace
 
 _F1S = ("f1.spans.sentence_f1", "f1.baselines.right_branching.spans.sentence_f1")
 _FINAL = {
@@ -39,8 +42,8 @@ def _comparisons(reports: Any) -> dict[str, list[Any]]:
     }
 
 
-def build(entity: str, project: str) -> Any:
-    """Makes no connection."""
+def build(entity: str, project: str) -> "Workspace":
+    """Return the W&B workspace with all its panels. It makes no connection and saves nothing."""
     import wandb_workspaces.reports.v2 as reports
     from wandb_workspaces import workspaces
 
@@ -65,6 +68,7 @@ def _keys(panel: Any) -> list[str]:
 
 
 def panel_keys(workspace: Any) -> dict[str, list[str]]:
+    """Return the logged names that each section of the workspace shows."""
     return {
         section.name: [key for panel in section.panels for key in _keys(panel)]
         for section in workspace.sections
@@ -72,6 +76,7 @@ def panel_keys(workspace: Any) -> dict[str, list[str]]:
 
 
 def main() -> None:
+    """List the workspace's panels, or with `--save` upload it to W&B."""
     parser = argparse.ArgumentParser(description="Build a W&B workspace for urnng's metrics.")
     parser.add_argument("entity", metavar="ENTITY", help="your W&B user or team")
     parser.add_argument("--project", default="urnng")

@@ -1,4 +1,4 @@
-# Logs every group's rate, q's too, to W&B or TensorBoard.
+# Logs the learning rate of every parameter group, including q's, to W&B or TensorBoard.
 learning_rate:
   _target_: pytorch_lightning.callbacks.LearningRateMonitor
   logging_interval: step

@@ -3,7 +3,7 @@ defaults:
 
 name: one_billion
 root: null
-sentences: 1000000 # null: all
-held_out: 2000 # for validation, and as many for test
+sentences: 1000000 # the number of training sentences; null: all
+held_out: 2000 # the number of sentences for validation, and again for test
 max_length: 200
 vocabulary_size: 30000

@@ -10,7 +10,7 @@ data:
   fold_numbers: true
   unknown: berkeley
 
-# As in the model's own file, whose values the craft experiment replaces.
+# These restore the values of model/induce.yaml, which the craft experiment overrides.
 trainer:
   max_epochs: 2
 

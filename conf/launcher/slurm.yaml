@@ -7,10 +7,10 @@ defaults:
 hydra:
   mode: MULTIRUN
   launcher:
-    timeout_min: 240 # of each start
+    timeout_min: 240 # the time limit of each start; a requeued job gets it again
     max_num_timeout: 50 # the most times that a job is requeued
-    signal_delay_s: 300 # the warning must leave time to finish a validation and to save
+    signal_delay_s: 300 # SLURM warns this long before the limit: enough to validate and save
     nodes: ${trainer.num_nodes}
-    tasks_per_node: 1 # it starts a worker for each device
+    tasks_per_node: 1 # that one task starts a worker for each device
     gpus_per_node: ${gpus_to_request:${trainer.accelerator},${trainer.devices}}
     cpus_per_task: ${cores_to_request:${trainer.devices}}

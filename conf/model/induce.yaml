@@ -1,6 +1,8 @@
 # @package _global_
-# Grammars, their vote, an RNNG on the voted trees, then the ELBO. The top-level keys are the last
-# stage's. An earlier stage replaces model, objective and optim, and adds to the other sections.
+# A pipeline: train grammars, let them vote on trees, train an RNNG on those trees, and fine-tune it
+# by the ELBO. The top-level keys set the last stage.
+# An earlier stage's keys, under induce, replace model, objective and optim whole, and change single
+# keys of data, trainer and evaluation.
 defaults:
   - urnng
   - shared/pcfg@induce.grammar

@@ -1,5 +1,5 @@
 # @package _global_
-# The pipeline of model=induce, in which more cues than the grammars vote. See experiment=induce.
+# The pipeline of model=induce, with other cues voting beside the grammars. See experiment=induce.
 defaults:
   - induce
 
@@ -11,11 +11,11 @@ objective:
   samples: 4
 
 induce:
-  direction: auto # read from the text; or head_initial, or head_final
+  direction: auto # auto (guess it from the text), head_initial or head_final
   punctuation: ${data.keep_punctuation}
   encoder: null # a pretrained encoder: a folder, or a name on Hugging Face
   gold: null # a file of gold trees, whole or partial; train: the training split's own
-  gold_count: null # draw this many of them, by the seed
+  gold_count: null # use only this many of the gold trees, drawn by the seed
   vote_on: null # N: vote on N sentences, and let a small RNNG, induce.parser, parse the rest
   grammars_from: null # a run with the same data and seed, whose grammars this one copies
   grammars: 2
@@ -27,13 +27,13 @@ induce:
     data:
       keep_punctuation: false
     trainer:
-      limit_train_batches: 1100 # so that a large corpus takes no longer
+      limit_train_batches: 1100 # caps an epoch, so that a large corpus takes no longer
   rnng:
     trainer:
       max_epochs: null # null: 3, or up to 12 for a small text
-  # Chosen on the dev splits of GUM, CRAFT and Keyaki together. 0 turns a cue off.
+  # Each cue's weight in the vote; 0 turns it off. Tuned on the dev splits of GUM, CRAFT and Keyaki.
   weights:
-    words: # with induce.punctuation=false, or for a text that has hardly any
+    words: # used with induce.punctuation=false, or if the text has hardly any punctuation
       grammar: 7.0
       attention: 7.0
       last_word: 3.2

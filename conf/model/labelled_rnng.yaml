@@ -7,12 +7,14 @@ model:
   _target_: urnng.models.LabelledRNNG
   width: ${size.width}
   layers: ${size.layers}
-  q_width: ${size.q_width} # the discriminative parser's
+  q_width: ${size.q_width} # the width of q, the discriminative parser
   dropout: ${size.dropout}
   init_range: 0.1
-  stack_only: false # the generator sees neither its actions nor its words, except on the stack
+  stack_only: false # true: the generator reads only its stack, not its earlier actions or words
   max_open: 100
-  classes: null # of the word softmax, by frequency. null: the vocabulary's square root; 1: full
+  # The number of word classes in the softmax, formed by frequency. null: the square root of the
+  # vocabulary's size; 1: a full softmax.
+  classes: null
   clusters: null # a file of Brown clusters to use as the classes
 
 objective:

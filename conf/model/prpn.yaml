@@ -5,13 +5,13 @@ defaults:
 model:
   name: prpn
   _target_: urnng.models.PRPN
-  width: ${size.width} # of the embeddings
+  width: ${size.width} # the size of the word embeddings
   hidden: ${size.width}
   layers: ${size.layers}
   dropout: ${size.dropout}
-  init_range: 0.1 # of the embeddings
-  slots: 15 # the states that it attends over
-  look_back: 5 # the earlier words that a distance sees
+  init_range: 0.1 # the word embeddings start uniformly within this distance of 0
+  slots: 15 # the number of earlier states that the model attends over
+  look_back: 5 # the number of earlier words from which a syntactic distance is computed
   resolution: 0.1
 
 objective:

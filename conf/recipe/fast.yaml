@@ -1,5 +1,5 @@
 # @package _global_
-# Reaches the paper's recipe's perplexity in fewer, cheaper steps. Add it to any data and size.
+# Reaches the perplexity of the paper's recipe in fewer, cheaper steps, for any data and size.
 defaults:
   - override /scheduler: linear
 
@@ -16,9 +16,10 @@ optim:
   q_lr: 3.0e-3
   min_lr: 4.0e-4 # only for the paper's schedule, with scheduler=paper
   betas: [0.9, 0.99]
-  reference_batch: 64 # the rates grow with the square root of the global batch over this
-  reference_width: 128 # and shrink with the model's width over this
-  weight_decay_epochs: 3.5 # weight decay alone would shrink a weight by a factor of e in these
+  reference_batch: 64 # the rates are multiplied by sqrt(global batch / this)
+  reference_width: 128 # for a wider model, the rates are multiplied by this / width
+  # Weight decay alone would shrink a weight by a factor of e in this many epochs.
+  weight_decay_epochs: 3.5
 
 trainer:
   max_epochs: 5

@@ -1,3 +1,3 @@
 _target_: torch.optim.lr_scheduler.CosineAnnealingLR
 interval: step # or epoch
-T_max: run_length # the run's number of those intervals
+T_max: run_length # run_length stands for the run's number of steps (or epochs)

@@ -16,9 +16,9 @@ hydra:
     n_jobs: 1
     max_failure_rate: 1.0 # a failed trial is recorded, and the search goes on
     sampler:
-      seed: null # a seeded sampler would draw its first trials again on resuming
+      seed: null # with a seed, a resumed search would repeat its first trials
       n_startup_trials: 4
-    # Each family searches those of these keys that it has. The optimiser decides optim.lr's range.
+    # A key that the model lacks is skipped. The optimiser decides which range optim.lr gets.
     params: >-
       ${search_space:{
       sgd: "tag(log, interval(0.1, 2.0))",

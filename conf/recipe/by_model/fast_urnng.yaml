@@ -2,6 +2,6 @@
 objective:
   samples: 2
   frozen_samples: 1
-  anneal_steps: 90 # or anneal_epochs, if those are over sooner
-  q_steps: 150 # or q_epochs, likewise
-  q_every: 8 # after that; a frozen q would drift with the embeddings that it reads
+  anneal_steps: 90 # beta reaches 1 after this many steps, or after anneal_epochs if that is sooner
+  q_steps: 150 # q is frozen after this many steps, or after q_epochs if that is sooner
+  q_every: 8 # q then trains at every Nth step, to keep up with the embeddings that it reads
