@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 import torch
@@ -15,9 +13,12 @@ from urnng.arguments import require_count
 from urnng.batches import Batch, by_length
 from urnng.compute.jit import Array
 from urnng.errors import InputError
+from urnng.generation import MAX_TRIES as MAX_TRIES  # the first release has it here
+from urnng.generation import usable_sentences
 from urnng.hub import model_path
 from urnng.models.abilities import (
     Analyses,
+    Draw,
     Generates,
     HasVectors,
     Parse,
@@ -26,26 +27,26 @@ from urnng.models.abilities import (
     Sampling,
     Scores,
     ScoresWords,
-    TaggedParse,
 )
 from urnng.models.left_to_right import LeftToRight
 from urnng.models.network import Network
 from urnng.predictors import Predictors, figures_of
 from urnng.results import Generated, Score, Surprisal, Vectors
 from urnng.stimuli import score_frame
-from urnng.text.prose import tokenise
-from urnng.text.sentence import Sentence, split_words
-from urnng.text.vocabulary import END, PAD, START, SYMBOLS, Vocabulary
-from urnng.trees.binary import right_branching
-from urnng.trees.subsets import attachments, boundaries
-from urnng.trees.tree import PHRASE, TAG, Phrase, Tree
+from urnng.text.given import Text, given_sentences
+from urnng.text.sentence import Sentence
+from urnng.text.vocabulary import END, SYMBOLS, Vocabulary
+from urnng.trees.tree import Tree
+from urnng.unseen import whole_chart, whole_tree, whole_vectors
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 __all__ = ["Generated", "Model", "Score", "Surprisal", "load"]
 T = TypeVar("T")
-Text = str | Sequence[str]  # one sentence: a line, or its words
-BATCH_WORDS, BATCH_TREE_WORDS = 4096, 2**20  # in a batch; times samples or beam
-PIECES_A_WORD = 8  # on average, at most, in a generated sentence
-MAX_TRIES = 1000  # per generated sentence, on average
+Row = TypeVar("Row", Surprisal, Predictors)
+BATCH_WORDS = 4096  # the most words in a batch, padding included
+BATCH_TREE_WORDS = 2**20  # the limit on a batch's words times the trees held for each sentence
 
 
 class Model:
@@ -69,6 +70,29 @@ class Model:
         parts = self.network, self.vocabulary, self.gold_sentences, self.saved_card
         folder.save(Path(path).expanduser(), *parts)
 
+    # A str is also an Iterable[str], so in each pair of overloads the one for a str comes first.
+    @overload
+    def parse(
+        self,
+        sentences: str,
+        *,
+        decoder: str | None = ...,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+        probabilities: bool = ...,
+    ) -> Tree: ...  # type: ignore[overload-overlap]
+    @overload
+    def parse(
+        self,
+        sentences: Iterable[Text],
+        *,
+        decoder: str | None = ...,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+        probabilities: bool = ...,
+    ) -> list[Tree]: ...
     def parse(
         self,
         sentences: str | Iterable[Text],
@@ -78,25 +102,36 @@ class Model:
         temperature: float | None = None,
         seed: int = 0,
         probabilities: bool = False,
-    ) -> Any:
+    ) -> Tree | list[Tree]:
         """A `Tree` over every word given, as typed. `probabilities` adds each span's."""
         sampling = self.sampling(samples, temperature, seed)
         parses = self._parses(sentences, decoder, sampling, probabilities)
-        trees = [self._over_all_words(*row) for row in parses]
+        trees = [whole_tree(*row, self.network_as(Parses).labelled) for row in parses]
         return trees[0] if isinstance(sentences, str) else trees
 
     def span_probabilities(self, sentences: Iterable[Text]) -> list[Array]:
         """[N+1, N+1] over all of a sentence's words. With no marginals, its tree's spans have 1."""
-        charts = []
-        for words, kept, parse in self._parses(sentences, None, self.sampling(100), True):
-            charts.append(chart := np.zeros((len(words) + 1,) * 2))
-            for span in self._over_all_words(words, kept, parse).spans:
-                chart[span] = 1
-            if parse is not None and parse.marginals is not None:
-                edges = boundaries(kept, len(words))
-                chart[np.ix_(edges, edges)] = parse.marginals[: len(edges), : len(edges)]
-        return charts
+        parses = self._parses(sentences, None, self.sampling(100), True)
+        return [whole_chart(*row, self.network_as(Parses).labelled) for row in parses]
 
+    @overload
+    def score(
+        self,
+        sentences: str,
+        *,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+    ) -> Score: ...  # type: ignore[overload-overlap]
+    @overload
+    def score(
+        self,
+        sentences: Iterable[Text],
+        *,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+    ) -> list[Score]: ...
     def score(
         self,
         sentences: str | Iterable[Text],
@@ -104,7 +139,7 @@ class Model:
         samples: int = Sampling.samples,
         temperature: float | None = None,
         seed: int = 0,
-    ) -> Any:
+    ) -> Score | list[Score]:
         """A `Score` per sentence, by importance sampling in the families that need it."""
         network, sampling = self.network_as(Scores), self.sampling(samples, temperature, seed)
 
@@ -122,9 +157,17 @@ class Model:
             scores.append(Score(with_end, without_end, len(ids), unknown, effective))
         return scores[0] if isinstance(sentences, str) else scores
 
+    @overload
+    def surprisal(
+        self, sentences: str, *, beam: int = ..., prune: bool = ...
+    ) -> list[Surprisal]: ...  # type: ignore[overload-overlap]
+    @overload
+    def surprisal(
+        self, sentences: Iterable[Text], *, beam: int = ..., prune: bool = ...
+    ) -> list[list[Surprisal]]: ...
     def surprisal(
         self, sentences: str | Iterable[Text], *, beam: int = 100, prune: bool = False
-    ) -> Any:
+    ) -> list[Surprisal] | list[list[Surprisal]]:
         """Per sentence, a `Surprisal` for each word and then one for the end.
 
         `prune` makes a search quicker and slightly less exact. It does nothing where there is none.
@@ -137,7 +180,15 @@ class Model:
 
         return self._by_word(sentences, beam, figures, Surprisal)
 
-    def predictors(self, sentences: str | Iterable[Text], *, beam: int = 100) -> Any:
+    @overload
+    def predictors(self, sentences: str, *, beam: int = ...) -> list[Predictors]: ...  # type: ignore[overload-overlap]
+    @overload
+    def predictors(
+        self, sentences: Iterable[Text], *, beam: int = ...
+    ) -> list[list[Predictors]]: ...
+    def predictors(
+        self, sentences: str | Iterable[Text], *, beam: int = 100
+    ) -> list[Predictors] | list[list[Predictors]]:
         """Like `surprisal`, but each row is `Predictors`, which also describes the beam."""
         network = self.network_as(Analyses)
 
@@ -149,12 +200,12 @@ class Model:
 
     def score_table(
         self,
-        table: Any,
+        table: "DataFrame",
         column: str,
         *,
         group_by: str | Sequence[str] | None = None,
         **options: Any,
-    ) -> Any:
+    ) -> "DataFrame":
         """Return a pandas DataFrame with our scores beside its own columns.
 
         A row is a sentence or, with `group_by`, a region of one. The options are `per_word`,
@@ -162,7 +213,11 @@ class Model:
         """
         return score_frame(self, table, column, group_by, **options)
 
-    def vectors(self, sentences: str | Iterable[Text]) -> Any:
+    @overload
+    def vectors(self, sentences: str) -> Vectors: ...  # type: ignore[overload-overlap]
+    @overload
+    def vectors(self, sentences: Iterable[Text]) -> list[Vectors]: ...
+    def vectors(self, sentences: str | Iterable[Text]) -> Vectors | list[Vectors]:
         """Return `Vectors` for each sentence. An RNNG reads it with the tree that `parse` gives."""
         network, texts = self.network_as(HasVectors), self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
@@ -170,10 +225,7 @@ class Model:
         results = []
         for words, (_, kept), vectors in zip(texts, encoded, found, strict=True):
             states, spans = vectors or (np.zeros((0, self.network.config["width"])), {})
-            edges = boundaries(kept, len(words))
-            every = np.full((len(words), states.shape[1]), np.nan, states.dtype)
-            every[kept] = states
-            results.append(Vectors(every, {(edges[i], edges[j]): v for (i, j), v in spans.items()}))
+            results.append(whole_vectors(words, kept, states, spans))
         return results[0] if isinstance(sentences, str) else results
 
     def generate(self, count: int = 10, *, seed: int = 0, max_length: int = 100) -> list[Generated]:
@@ -181,29 +233,12 @@ class Model:
         network = self.network_as(Generates)
         require_count(max_length, "max_length")
         source = torch.Generator(self.network.device).manual_seed(seed)
-        results: list[Generated] = []
-        tries = redraws = 0
-        longest = max_length * (PIECES_A_WORD if self.vocabulary.options.subwords else 1)
-        while len(results) < count:
-            if tries >= MAX_TRIES * (len(results) + 1):
-                raise InputError(
-                    f"Gave up after {tries:,} tries, of which {len(results)} ended properly within "
-                    f"{max_length} words. Raise the length limit, or train the model for longer."
-                )
-            # A fixed number at a time, so that a larger count only adds sentences.
+
+        def sample(tries: int, longest: int) -> list[Draw | None]:
             with self.network.evaluating():
-                draws = network.draw(64, longest, source)
-            tries += len(draws)
-            for draw in draws:
-                usable = draw is not None and not {PAD, START, END} & {*draw.ids}
-                words = self.vocabulary.decode(draw.ids) if draw and usable else None
-                if not (draw and words) or len(words) > max_length:
-                    redraws += 1
-                    continue
-                tree = Tree.untagged(words, draw.phrases) if draw.phrases else None
-                results.append(Generated(words, tree, redraws))
-                redraws = 0
-        return results[:count]
+                return network.draw(tries, longest, source)
+
+        return usable_sentences(sample, self.vocabulary, count, max_length)
 
     @property
     def default_decoder(self) -> str | None:
@@ -267,8 +302,8 @@ class Model:
         sentences: str | Iterable[Text],
         beam: int,
         figures: Callable[[Batch], Iterable[list[dict[str, Any]]]],
-        kind: Any,
-    ) -> Any:
+        kind: type[Row],
+    ) -> list[Row] | list[list[Row]]:
         """Make a row of this `kind` for each word and the end, with the figures of those seen."""
         require_count(beam, "beam")
         texts = self._words(sentences)
@@ -307,40 +342,11 @@ class Model:
         return zip(texts, (kept for _, kept in encoded), parses, strict=True)
 
     def _words(self, sentences: str | Iterable[Text]) -> list[tuple[str, ...]]:
-        options = self.vocabulary.options
-        prose = partial(tokenise, knows=self.vocabulary.knows, language=options.language)
-        split = prose if options.prose else split_words
         texts = []
-        for number, text in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
-            if isinstance(text, str) and "\n" in text.strip():
-                raise InputError(f"Sentence {number} has several lines. Give a list of sentences.")
-            words = split(text) if isinstance(text, str) else tuple(text)
-            if split_words(" ".join(words)) != words:
-                raise InputError(f"Sentence {number} has a word that is empty or holds a space.")
-            self.check_length(Sentence(words, line=number))
-            texts.append(words)
+        for sentence in given_sentences(sentences, self.vocabulary):
+            self.check_length(sentence)
+            texts.append(sentence.words)
         return texts
-
-    def _over_all_words(self, words: tuple[str, ...], kept: list[int], parse: Parse | None) -> Tree:
-        """Put back the tokens that the model did not see."""
-        if parse is None:
-            return Tree.from_spans(words, right_branching(len(words)))
-        phrases, edges = parse.phrases, boundaries(kept, len(words))
-        if len(kept) < len(words):
-            moved = [Phrase(edges[i], edges[j], label) for i, j, label in phrases]
-            present = {phrase[:2] for phrase in moved}
-            added = [Phrase(*span, PHRASE) for span in attachments(kept, len(words))]
-            if not self.network_as(Parses).labelled:  # a binary tree stays binary
-                moved += [phrase for phrase in added if phrase[:2] not in present]
-            phrases = sorted(moved, key=lambda phrase: (phrase.start, -phrase.end))
-        tree = Tree.untagged(words, phrases)
-        if isinstance(parse, TaggedParse):
-            tags = dict(zip(kept, parse.tags, strict=True))
-            tree = replace(tree, tags=tuple(tags.get(i, TAG) for i in range(len(words))))
-        if parse.marginals is None:
-            return tree
-        chosen = {(edges[i], edges[j]): float(parse.marginals[i, j]) for i, j, _ in parse.phrases}
-        return replace(tree, probabilities={span: chosen.get(span, 1.0) for span in tree.spans})
 
 
 def load(path: str | Path, device: str | torch.device = "cpu") -> Model:

@@ -12,6 +12,8 @@ from urnng.text.sentence import Sentence, split_words
 from urnng.text.vocabulary import Vocabulary, is_punctuation
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from urnng.model import Model
 
 Tokens = tuple[str, ...]
@@ -151,8 +153,12 @@ def score_stimuli(
 
 
 def score_frame(
-    model: "Model", table: Any, column: str, group_by: str | Sequence[str] | None, **options: Any
-) -> Any:
+    model: "Model",
+    table: "DataFrame",
+    column: str,
+    group_by: str | Sequence[str] | None,
+    **options: Any,
+) -> "DataFrame":
     """`score_stimuli` on a pandas DataFrame, which keeps its own columns, types and index."""
     keys = group_by.split(",") if isinstance(group_by, str) else list(group_by or ())
     for name in (column, *keys):

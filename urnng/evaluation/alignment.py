@@ -4,7 +4,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import Any
 
 from urnng.errors import InputError
 from urnng.evaluation.deletion import SPANS_DELETED, Rule, kept_positions
@@ -31,7 +30,9 @@ def _differs(first: Sentence, other: Sentence, number: int, *words: str | None) 
     )
 
 
-def aligned(files: Sequence[Iterable[Sentence]], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+def aligned(
+    files: Sequence[Iterable[Sentence]], names: Sequence[str]
+) -> Iterator[tuple[Sentence, ...]]:
     """Each sentence as every file has it, refusing files that are not over the same words."""
     for number, row in enumerate(zip_longest(*files), 1):
         first = next(sentence for sentence in row if sentence is not None)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from urnng.trees import drawing
 from urnng.trees.binary import Span, parents_first
 from urnng.trees.escapes import escape
+
+if TYPE_CHECKING:
+    import nltk
 
 PHRASE, TAG = "X", "T"  # the labels of an unlabelled tree
 WRAPPERS = ("", "ROOT", "TOP")
@@ -89,7 +92,7 @@ class Tree:
     def _repr_svg_(self) -> str:
         return self.to_svg()
 
-    def to_nltk(self) -> Any:
+    def to_nltk(self) -> "nltk.Tree":
         """The same tree as an `nltk.Tree`. NLTK must be installed."""
         import nltk
 
