@@ -1,1 +1,1 @@
-"""The `urnng` command: argument parsing and printing only."""
+"""The `urnng` command. This package only parses arguments, calls the library and prints."""

@@ -1,4 +1,4 @@
-"""`urnng grammar`."""
+"""The command `urnng grammar`."""
 
 from argparse import Namespace
 
@@ -8,6 +8,7 @@ from urnng.evaluation.grammar import describe
 
 
 def grammar(arguments: Namespace) -> None:
+    """Print the likeliest rules or words of each symbol of a PCFG."""
     described = describe(opened(arguments), arguments.top)
     if arguments.json:
         print(display.as_json(described))

@@ -1,4 +1,4 @@
-"""`urnng import`."""
+"""The command `urnng import`."""
 
 import sys
 from argparse import Namespace
@@ -11,7 +11,10 @@ from urnng.text.vocabulary import TextOptions, Vocabulary
 
 
 def _check_options(vocabulary: Vocabulary, path: str) -> None:
-    """A wrong flag would change every figure, and the vocabulary shows how its text was treated."""
+    """Refuse a preprocessing flag that the vocabulary contradicts, and warn if one seems missing.
+
+    A wrong flag would silently change every figure.
+    """
     text, options = " ".join(vocabulary.words), vocabulary.options
     letters = text.replace("N", "")  # what a folded number becomes
     for flag, given, kind, found in [
@@ -25,6 +28,7 @@ def _check_options(vocabulary: Vocabulary, path: str) -> None:
 
 
 def import_checkpoint(arguments: Namespace) -> None:
+    """Convert a checkpoint of harvardnlp/urnng into a new model folder."""
     target = Path(arguments.model)
     if target.exists() and any(target.iterdir()):
         raise InputError(f"{target}: this folder is not empty. Give a new one.")

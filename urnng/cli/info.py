@@ -1,4 +1,4 @@
-"""`urnng info`: what a saved model is."""
+"""The command `urnng info`."""
 
 from argparse import Namespace
 
@@ -8,6 +8,7 @@ from urnng.model import load
 
 
 def info(arguments: Namespace) -> None:
+    """Print a model's card or, with `--json`, its config, sizes and card."""
     model = load(arguments.model)
     if not arguments.json:
         print(model.card(), end="")

@@ -13,7 +13,10 @@ from urnng.text.vocabulary import TextOptions, Vocabulary
 def sentences_in(
     path: str, arguments: Namespace, vocabulary: Vocabulary | None = None
 ) -> Iterator[Sentence]:
-    """Given a model's vocabulary, read the file as that model's training text was read."""
+    """Yield the sentences of a file, read as the command's flags say.
+
+    Given a model's vocabulary, the file is tokenised as that model's training text was.
+    """
     own = TextOptions() if vocabulary is None else vocabulary.options
     reader = Reader(
         arguments.format,
@@ -30,6 +33,7 @@ def sentences_in(
 
 
 def trees_in(path: str, arguments: Namespace) -> Iterator[Sentence]:
+    """Yield the sentences of a file of trees, or raise InputError if it holds anything else."""
     for sentence in sentences_in(path, arguments):
         if sentence.tree is not None:
             yield sentence

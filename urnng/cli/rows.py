@@ -31,7 +31,7 @@ def _as_text(
 
 
 def _as_spreadsheet(file: IO[bytes], rows: Iterable[Row]) -> None:
-    """A word is a text cell, even if it looks like a formula, a number or a link."""
+    """Write an .xlsx file. A string is a text cell, even if it looks like a formula or number."""
     import xlsxwriter
 
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
@@ -51,7 +51,7 @@ def _as_spreadsheet(file: IO[bytes], rows: Iterable[Row]) -> None:
 
 
 def write_rows(header: Row, rows: Iterable[Row], arguments: Namespace) -> None:
-    """To `--output`, whose extension decides its form, or to standard output."""
+    """Write a table to standard output or to `--output`, whose extension chooses the format."""
     target = arguments.output and Path(arguments.output).expanduser()
     spreadsheet = target and target.suffix.lower() == ".xlsx"
     if spreadsheet and arguments.json:

@@ -1,4 +1,4 @@
-"""`urnng score --column`: the user's own table, with our scores beside its columns."""
+"""The command `urnng score --column`, which adds scores to the user's own table."""
 
 from argparse import Namespace
 from typing import Any
@@ -15,6 +15,7 @@ _RAW = {"auto": None, "prose": True, "text": False}
 
 
 def score_table(model: Model, arguments: Namespace, options: dict[str, Any]) -> None:
+    """Read the user's table, score the text in `--column`, and write it with the new columns."""
     if arguments.format not in _RAW:
         raise InputError(f"A table's cells are scored as text or prose, not {arguments.format}.")
     name, encoding = name_of(arguments.file), arguments.encoding

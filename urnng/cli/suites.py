@@ -1,4 +1,4 @@
-"""`urnng syntax`."""
+"""The command `urnng syntax`."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -30,6 +30,7 @@ def _rows(outcomes: list[Outcome]) -> Iterator[tuple[Any, ...]]:
 
 
 def syntax(arguments: Namespace) -> None:
+    """Print a model's accuracy on syntactic test suites or, with `--items`, a row for each item."""
     if arguments.output and not arguments.items:
         raise InputError("--output is for the rows of --items. Add that, or use > FILE.")
     model = opened(arguments)

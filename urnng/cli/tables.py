@@ -1,4 +1,4 @@
-"""The results table in Markdown, CSV or LaTeX."""
+"""Formats the table of `urnng report` as Markdown, CSV or LaTeX."""
 
 import csv
 import io
@@ -53,7 +53,7 @@ def _left_leads(row: Mapping[str, Any]) -> bool:
 
 
 def _extras(row: Mapping[str, Any]) -> dict[str, float | None]:
-    """The last columns, each of which is shown only if some row has it."""
+    """Return a row's values for the last columns. Each is shown only if some row has a value."""
     several = len(row["seeds"]) > 1
     f1, interval = row["figures"].get("f1_spans", {}), row["f1_spans_interval"] or {}
     return {
@@ -67,6 +67,10 @@ def _extras(row: Mapping[str, Any]) -> dict[str, float | None]:
 
 
 def results(report: Mapping[str, Any], style: str, settings: bool = True) -> str:
+    """Return the output of `report.summarise` as a table in `style`: markdown, csv or latex.
+
+    If `settings` is false, the column of the settings that differ between rows is left out.
+    """
     rows = report["rows"]
     names = list(dict.fromkeys(n for n in [*_TITLES, "minutes"] for r in rows if n in r["figures"]))
     if not any(map(_left_leads, rows)):

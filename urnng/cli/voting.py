@@ -1,4 +1,4 @@
-"""`urnng vote`, whose voters are models, files of trees, or both."""
+"""The command `urnng vote`."""
 
 from argparse import Namespace
 from itertools import islice
@@ -14,6 +14,7 @@ from urnng.models.abilities import Parses
 
 
 def vote(arguments: Namespace) -> None:
+    """Print each sentence's tree that agrees best with the given models and files of trees."""
     keep_freed_memory()
     models = [
         load(name, arguments.device) for name in arguments.voters if model_path(name).is_dir()

@@ -1,4 +1,4 @@
-"""Warnings, which go to standard error."""
+"""The commands' warnings, which go to standard error."""
 
 import sys
 from argparse import Namespace
@@ -8,11 +8,12 @@ from urnng.text.vocabulary import MOSTLY_UNKNOWN
 
 
 def warn(message: str) -> None:
+    """Print a warning to standard error."""
     print(f"urnng: warning: {message}", file=sys.stderr)
 
 
 def without_effect(arguments: Namespace, options: Iterable[str], why: str) -> None:
-    """Warn of each of these options that the user typed."""
+    """Warn that each of these options has no effect, and `why`, if the user typed it."""
     for option in options:
         if option in arguments.typed:
             warn(f"--{option} has no effect {why}.")
@@ -20,6 +21,7 @@ def without_effect(arguments: Namespace, options: Iterable[str], why: str) -> No
 
 
 def warn_of_unknown_words(share: float, name: str) -> None:
+    """Warn if most words of the file `name` are unknown. `share` is their fraction, from 0 to 1."""
     if share > MOSTLY_UNKNOWN:
         warn(
             f"{share:.0%} of the words of {name} are unknown to the model, so these results mean "

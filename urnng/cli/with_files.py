@@ -1,4 +1,4 @@
-"""The commands that need no model, and so no torch."""
+"""The commands that need no model: `f1`, `convert` and `report`. They never import torch."""
 
 import sys
 from argparse import Namespace
@@ -42,6 +42,7 @@ def _predictions(
 
 
 def f1(arguments: Namespace) -> None:
+    """Print the F1 of a file of predicted trees against a file of gold trees."""
     sentences = list(trees_in(arguments.gold, arguments))
     if not (gold := [sentence.tree for sentence in sentences if sentence.tree]):
         raise InputError(f"{arguments.gold}: it has no trees. Check the file.")
@@ -71,6 +72,7 @@ def f1(arguments: Namespace) -> None:
 
 
 def convert(arguments: Namespace) -> None:
+    """Print the sentences of some files one to a line, as text or as trees."""
     for path in arguments.files:
         if arguments.to == "trees":
             for sentence in trees_in(path, arguments):
@@ -82,6 +84,7 @@ def convert(arguments: Namespace) -> None:
 
 
 def report(arguments: Namespace) -> None:
+    """Print a table of the finished runs under some folders, and list those that were left out."""
     result = summarise([Path(folder) for folder in arguments.folders], arguments.split)
     for run, problem in result["left_out"].items():
         print(f"{run}: left out: {problem}", file=sys.stderr)

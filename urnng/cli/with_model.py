@@ -1,4 +1,4 @@
-"""The commands that run a model."""
+"""The commands `parse`, `score`, `generate` and `evaluate`, which run a model."""
 
 import sys
 from argparse import Namespace
@@ -25,11 +25,12 @@ from urnng.text.sentence import Sentence
 from urnng.trees.drawing import write_stacked
 from urnng.trees.tree import Tree
 
-READ_AHEAD = 1000  # lines; enough to sort into batches of near lengths
+READ_AHEAD = 1000  # lines read at once: enough to sort into batches of similar length
 _SAMPLING = ("samples", "temperature", "seed")
 
 
 def opened(arguments: Namespace) -> Model:
+    """Load the model that the command names, with its `--device` and `--batch-size`."""
     keep_freed_memory()
     model = load(arguments.model, arguments.device)
     model.batch_size = getattr(arguments, "batch_size", model.batch_size)
@@ -37,10 +38,12 @@ def opened(arguments: Namespace) -> Model:
 
 
 def sampling_options(arguments: Namespace) -> dict[str, Any]:
+    """Return `--samples`, `--temperature` and `--seed` as keyword arguments for a model."""
     return {name: getattr(arguments, name) for name in _SAMPLING}
 
 
 def _chunks(model: Model, arguments: Namespace) -> Iterator[list[Sentence]]:
+    """Yield the input's sentences in chunks, and warn at the end if most words were unknown."""
     vocabulary, words, unknown = model.vocabulary, 0, 0
     sentences = sentences_in(arguments.file, arguments, vocabulary)
     while chunk := list(islice(sentences, 1 if is_typed(arguments.file) else READ_AHEAD)):
@@ -62,7 +65,7 @@ def _warn_if_exact(model: Model, arguments: Namespace) -> None:
 
 
 def _trees(model: Model, arguments: Namespace) -> Iterator[Tree | None]:
-    """None for a blank line."""
+    """Yield each input sentence's tree, or None for a blank line."""
     options = sampling_options(arguments) | {
         "decoder": arguments.decoder,
         "probabilities": arguments.json,
@@ -81,6 +84,7 @@ def _described(tree: Tree | None) -> dict[str, Any]:
 
 
 def parse(arguments: Namespace) -> None:
+    """Print each sentence's tree as brackets, as a drawing or as JSON."""
     model = opened(arguments)
     model.network_as(Parses)
     if (arguments.decoder or model.default_decoder) != "rerank":
@@ -101,6 +105,7 @@ def _score_rows(model: Model, arguments: Namespace) -> Iterator[tuple[Any, ...]]
     for chunk in _chunks(model, arguments):
         texts = [sentence.words for sentence in chunk if sentence.words]
         if arguments.per_word:
+            tables: Any  # for each sentence, a list of Predictors or of Surprisal
             if arguments.predictors or arguments.partial_trees:
                 tables = model.predictors(texts, beam=arguments.beam)
             else:
@@ -121,6 +126,7 @@ def _word_columns(arguments: Namespace) -> list[str]:
 
 
 def score(arguments: Namespace) -> None:
+    """Write a table of each sentence's log-probability, or each word's or region's surprisal."""
     model, analysed = opened(arguments), arguments.predictors or arguments.partial_trees
     if arguments.group_by and not arguments.column:
         raise InputError("--group-by joins the rows of a table. Name its text with --column.")
@@ -129,7 +135,7 @@ def score(arguments: Namespace) -> None:
         model.network_as(Analyses)
         without_effect(arguments, ["prune"], "on predictors, which describe the whole beam")
     if arguments.per_word or arguments.group_by:
-        model.surprisal([], prune=arguments.prune)  # a model that cannot says so before the header
+        model.surprisal([], prune=arguments.prune)  # fails before the header, if it is going to
         without_effect(arguments, _SAMPLING, "with --per-word, which searches by --beam")
         header = ["sentence", "position", *_word_columns(arguments)]
     else:
@@ -145,6 +151,7 @@ def score(arguments: Namespace) -> None:
 
 
 def generate(arguments: Namespace) -> None:
+    """Print sentences sampled from a model."""
     model = opened(arguments)
     if arguments.trees:
         model.network_as(Parses)
@@ -156,6 +163,7 @@ def generate(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
+    """Print a model's perplexities on a file and, if the file has gold trees, its F1."""
     model = opened(arguments)
     sampling = model.sampling(**sampling_options(arguments))
     sentences = [s for chunk in _chunks(model, arguments) for s in chunk if s.words]
