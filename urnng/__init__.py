@@ -1,4 +1,8 @@
-"""Unsupervised recurrent neural network grammars."""
+"""Unsupervised recurrent neural network grammars.
+
+`load` opens a trained model, which parses, scores and generates sentences. `TreeCRF` is a
+distribution over binary trees that can be used by itself. A user's mistake raises `InputError`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -13,7 +17,7 @@ _HOMES = {"InputError": "urnng.errors", "TreeCRF": "urnng.crf", "load": "urnng.m
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that `urnng --help` and the tree commands never wait for torch."""
+    """Import a name on first use, so that commands without a model never wait for torch."""
     if name not in _HOMES:
         raise AttributeError(f"module 'urnng' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -1,4 +1,4 @@
-"""Checks plain values, from a config or a saved model, against a signature's annotations."""
+"""Checks values from a config or a saved model against a function's type annotations."""
 
 import difflib
 import inspect
@@ -20,11 +20,13 @@ Share = Annotated[float, Ge(0), Le(1)]
 
 
 def require_count(value: object, name: str) -> None:
+    """Raise InputError unless `value` is a whole number of at least 1."""
     if not isinstance(value, Integral) or int(value) < 1:
         raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
 
 
 def refuse_unknown(keys: Collection[str], known: Collection[str], prefix: str) -> None:
+    """Raise InputError for the first key that is not `known`, suggesting the nearest known one."""
     for key in keys:
         if key not in known:
             near = difflib.get_close_matches(key, known, n=1)
@@ -33,6 +35,7 @@ def refuse_unknown(keys: Collection[str], known: Collection[str], prefix: str) -
 
 
 def checked_value(annotation: Any, value: Any, name: str) -> Any:
+    """Return `value` if it fits the type `annotation`, or raise InputError, naming the setting."""
     from pydantic import TypeAdapter, ValidationError
 
     try:
@@ -49,9 +52,11 @@ def checked(
     prefix: str = "",
     supplied: Collection[str] = (),
 ) -> dict[str, Any]:
-    """Return `values` as keyword arguments of `target`; the caller adds those in `supplied`.
+    """Return `values` as keyword arguments for `target`, checked against its signature.
 
-    A value passes unchecked if its parameter has no annotation, or if `**kwargs` takes it.
+    Raise InputError if one is unknown, missing or of the wrong type or range; `prefix` goes before
+    its name in the message. `supplied` names the arguments that the caller will add itself. A value
+    is not checked if its parameter has no annotation, or if `**kwargs` takes it.
     """
     every = inspect.signature(target).parameters.values()
     starred = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)

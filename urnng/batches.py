@@ -1,4 +1,4 @@
-"""Sentences as padded word ids, and the way to cut a list of them into batches."""
+"""Batches of sentences as padded word ids, and the grouping of sentences into batches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,17 +16,22 @@ from urnng.trees.tree import Phrase
 
 @dataclass(eq=False)
 class Batch:
-    """Ids and lengths stay on the host, where trees are planned, so reading them never syncs."""
+    """B sentences as word ids, padded to the length N of the longest.
+
+    The ids and lengths are NumPy arrays whatever the `device`. Trees are planned on the CPU, and
+    this way reading them never waits for a GPU.
+    """
 
     ids: Array  # [B, N]
     lengths: Array  # [B]
     device: torch.device
     phrases: list[list[Phrase]] | None = None  # given trees, for supervised training only
     words: list[tuple[str, ...]] | None = None  # as typed, for a network that `reads_words`
-    pieces: Array | None = None  # [B, N, W] in an open vocabulary: each word's, then padding
+    pieces: Array | None = None  # [B, N, W]: with subwords, each word's piece ids, padded to W
 
     @classmethod
     def of(cls, sentences: Sequence[Any], device: torch.device | str = "cpu") -> "Batch":
+        """Return a batch of these sentences, each a sequence of word ids."""
         lengths = np.array([len(sentence) for sentence in sentences], np.int64)
         ids = np.full((len(sentences), lengths.max()), PAD, np.int64)
         for row, sentence in zip(ids, sentences, strict=True):
@@ -44,9 +49,11 @@ class Batch:
         return len(self.lengths)
 
     def to(self, device: torch.device, **_: Any) -> "Batch":
+        """Return the same batch with another `device`. Only `upload` moves any data."""
         return replace(self, device=device)
 
     def select(self, rows: Any) -> "Batch":
+        """Return a batch of only these rows, padded to their longest and without `phrases`."""
         lengths = self.lengths[rows]
         ids = np.ascontiguousarray(self.ids[rows, : lengths.max()])
         words = self.words and [self.words[row] for row in np.arange(len(self))[rows]]
@@ -54,53 +61,61 @@ class Batch:
         return Batch(ids, lengths, self.device, words=words, pieces=pieces)
 
     def spelling(self) -> Array:
-        """Return each word's pieces [B, N, W]. A whole word is its own piece."""
+        """Return each word's piece ids, `[B, N, W]`. Without subwords, a word is its only piece."""
         return self.ids[..., None] if self.pieces is None else self.pieces
 
     def widths(self) -> Array:
-        """Return each word's number of pieces [B, N]; 0 past a sentence's end."""
+        """Return each word's number of pieces, `[B, N]`. It is 0 past a sentence's end."""
         return (
             self.within().astype(np.int64) if self.pieces is None else (self.pieces != PAD).sum(2)
         )
 
     def spelt_out(self) -> "Batch":
-        """Return the batch in which each piece stands as a word."""
+        """Return a batch in which each subword piece counts as a word of its own."""
         if self.pieces is None:
             return self
         return Batch.of([pieces[pieces != PAD] for pieces in self.pieces], self.device)
 
     def framed(self, start: int = START, end: int = END) -> Array:
-        """The ids [B, N+2] between two boundary symbols."""
+        """Return the ids, `[B, N+2]`, with `start` before each sentence and `end` after it."""
         ids = np.pad(self.ids, ((0, 0), (1, 1)), constant_values=PAD)
         ids[:, 0], ids[np.arange(len(self)), self.lengths + 1] = start, end
         return ids
 
     def within(self, extra: int = 0) -> Array:
-        """The mask [B, N+extra] of each sentence's first length + `extra` positions."""
+        """Return a mask, `[B, N+extra]`, true at each sentence's words and `extra` places more."""
         return np.arange(self.ids.shape[1] + extra) < self.lengths[:, None] + extra
 
     def upload(self, *arrays: Array) -> list[Tensor]:
+        """Return these arrays as tensors on the batch's device."""
         return upload(self.device, *arrays)
 
 
 @dataclass(eq=False)
 class TrainingBatch:
-    """One rank's part of an optimiser step, with all that derives from the step counter."""
+    """The sentences that one process (rank) trains on in one step, with the step's seeds.
+
+    It carries everything that depends on the step's number, such as the progress through training.
+    """
 
     sentences: Batch
     seeds: Array  # [B] for tree samples, from the run's seed, the epoch and the sentence's index
     dropout_seed: int
     epochs_done: float  # before this step
-    step_sentences: int  # on all ranks and in all accumulated parts together
-    part: int = 0  # which of this rank's accumulated parts
-    placeholder: bool = False  # this rank's share was empty: it must step, but counts for nothing
+    step_sentences: int  # the whole step's count, over all ranks and accumulated parts
+    part: int = 0  # under gradient accumulation, which part of this rank's step it is
+    placeholder: bool = False  # the rank got no sentences: it must still step, with no weight
 
     def to(self, device: torch.device, **_: Any) -> "TrainingBatch":
+        """Return the same batch with its sentences bound for `device`."""
         return replace(self, sentences=self.sentences.to(device))
 
 
 class ValidationBatch:
-    """Not a dataclass, which Lightning would search for tensors, word by word."""
+    """The held-out sentences that one process (rank) evaluates at once.
+
+    It is not a dataclass, because Lightning would search a dataclass for tensors, word by word.
+    """
 
     def __init__(
         self,
@@ -108,13 +123,17 @@ class ValidationBatch:
         running_text: list[Sentence],
         rule: Literal["tags", "form"] | None = None,
     ) -> None:
-        self.rule = rule  # by which F1 finds punctuation, as the whole split decides it
-        self.sentences = sentences  # none, if this rank's share was empty
-        self.running_text = running_text  # the whole split in one batch of one rank; else none
+        self.rule = rule  # how F1 finds punctuation; chosen once for the whole split
+        self.sentences = sentences  # empty if this rank got no sentences
+        self.running_text = running_text  # the whole split in one rank's one batch, else empty
 
 
 def by_length(lengths: Sequence[int], max_sentences: int, max_words: int) -> Iterator[list[int]]:
-    """Group the positions of the non-empty sentences into batches of near lengths."""
+    """Yield batches of sentences of similar length, as lists of indices into `lengths`.
+
+    A batch has at most `max_sentences` sentences and `max_words` words, padding included, except
+    that a longer sentence gets a batch to itself. Empty sentences are left out.
+    """
     group: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         if group and (len(group) == max_sentences or (len(group) + 1) * lengths[index] > max_words):

@@ -1,4 +1,4 @@
-"""A model's card: the README.md in its folder, which says what it is and what to expect of it."""
+"""Writes a model's card: the README.md in its folder, which says what it is and its limits."""
 
 from pathlib import Path
 
@@ -29,7 +29,11 @@ def _text_handling(vocabulary: Vocabulary) -> list[str]:
 
 
 def write_card(network: Network, vocabulary: Vocabulary, record: str, checksum: str) -> str:
-    """Return the card's Markdown. `record` is the sections on its data, recipe and figures."""
+    """Return a model's card as Markdown.
+
+    `record` is the text of the sections on its data, recipe and figures. `checksum` identifies the
+    weights, and is stored in a comment at the end.
+    """
     weights, count = sum(weight.numel() for weight in network.parameters()), len(vocabulary.words)
     if vocabulary.options.subwords:
         words = f"It spells any word of up to {MAX_CHARACTERS} characters in its {count:,} pieces."
@@ -60,10 +64,13 @@ def write_card(network: Network, vocabulary: Vocabulary, record: str, checksum: 
 
 
 def is_ours(card: str) -> bool:
-    """Whether urnng wrote this text, and so may replace it."""
+    """Return whether urnng wrote this README, in which case it may be replaced."""
     return _MARK in card
 
 
 def describes(card: str, checksum: str) -> bool:
-    """Whether this card is about these very weights. After more training its figures are stale."""
+    """Return whether the card was written for the weights with this checksum.
+
+    If not, the model has been trained further, and the card's figures are out of date.
+    """
     return f"{_MARK}{checksum}" in card

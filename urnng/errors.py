@@ -1,5 +1,5 @@
-"""The one exception that stands for a user's mistake."""
+"""The exception that is raised for a user's mistake."""
 
 
 class InputError(ValueError):
-    """A file, option or model that cannot be used. The message says where, what and the fix."""
+    """A file, option or model cannot be used. The message says where, why, and how to fix it."""

@@ -1,4 +1,4 @@
-"""The name of each figure, as it stands in metrics.json and, after its stage, in the logs."""
+"""The name of each measured figure in metrics.json. Logs put the stage first: `valid/kl`."""
 
 TRAIN, VALID, TEST = "train", "valid", "test"
 
@@ -14,12 +14,12 @@ EFFECTIVE_SAMPLES = "effective_samples"
 BRANCHING_SHARE = {side: f"{side}_branching_share" for side in ("left", "right")}
 LIKE_BRANCHING = {side: f"like_{side}_branching" for side in ("left", "right")}
 
-# Logs are flat, so these stand for metrics.json's nested F1s. Each is given by its protocol.
+# metrics.json nests its F1s, but logs need flat names. These are the names, keyed by protocol.
 F1 = {protocol: f"f1_{protocol}" for protocol in ("spans", "evalb", "binary")}
 RIGHT_BRANCHING_F1 = {protocol: f"{name}_right_branching" for protocol, name in F1.items()}
 LABELLED_F1 = "f1_labelled"
 
-# Of training steps.
+# Figures that are logged at training steps.
 ELBO = "elbo"
 LOG_P_WORDS = "log_p_words"
 BIASED_LOG_P_WORDS = "biased_log_p_words"

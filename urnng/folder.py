@@ -1,4 +1,4 @@
-"""The model folder: JSON and safetensors, so that opening one runs no code."""
+"""Saves and opens model folders. They hold JSON and safetensors, so opening one runs no code."""
 
 import hashlib
 import json
@@ -52,7 +52,10 @@ def _weights(network: Network) -> dict[str, torch.Tensor]:
 
 
 def card_for(network: Network, vocabulary: Vocabulary, held: str = "", record: str = "") -> str:
-    """Return the card `held` if it is about these weights, or else a new one with this `record`."""
+    """Return the existing card `held` if it describes these weights, and otherwise a new card.
+
+    `record` is the new card's text on the model's data, recipe and figures.
+    """
     checksum = _checksum(_weights(network))
     if cards.describes(held, checksum):
         return held
@@ -60,6 +63,7 @@ def card_for(network: Network, vocabulary: Vocabulary, held: str = "", record: s
 
 
 def read_card(path: Path) -> str:
+    """Return the README.md of the model at `path`, or an empty string if it has none."""
     card = _find(path) / cards.CARD
     return card.read_text("utf-8-sig", "replace") if card.is_file() else ""
 
@@ -71,10 +75,14 @@ def save(
     gold_sentences: Collection[str] = (),
     card: str = "",
 ) -> None:
-    """The config goes last, so a folder that has one is whole. A README of the user's own stays."""
+    """Write a model's weights, vocabulary, card and config into `folder`.
+
+    The config is written last, so a folder that has one is complete. A README.md that urnng did not
+    write is left alone.
+    """
     weights = _weights(network)
     with replacing(folder / WEIGHTS) as file:
-        # In the same file, so that a crash cannot leave new weights beside an old checksum.
+        # The checksum is in the same file, so that a crash cannot pair new weights with an old one.
         file.write(safetensors.torch.save(weights, {"sha256": _checksum(weights)}))
     config, names = describe(network, vocabulary, gold_sentences)
     write_json(folder / VOCABULARY, names)
@@ -85,7 +93,10 @@ def save(
 
 
 class _Uninitialised(torch.overrides.TorchFunctionMode):
-    """Skips drawing weights that are about to be replaced: it is slow, and moves a user's seed."""
+    """Skips the random initialisation of weights that are about to be replaced by saved ones.
+
+    Initialising is slow, and would advance the user's random number generator.
+    """
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(function, "__name__", "").endswith(("uniform_", "normal_")):
@@ -117,7 +128,7 @@ def _read_json(path: Path) -> Any:
 
 
 def _read_weights(path: Path) -> dict[str, torch.Tensor]:
-    """The first release's files have no checksum."""
+    """Read the weights, and verify their checksum. Files from the first release have none."""
     weights = safetensors.torch.load_file(path)
     with safetensors.safe_open(path, "pt") as file:
         recorded = (file.metadata() or {}).get("sha256")
@@ -127,7 +138,10 @@ def _read_weights(path: Path) -> dict[str, torch.Tensor]:
 
 
 def gold_sentences(path: Path) -> frozenset[str]:
-    """Digests of the sentences whose gold trees taught a model, and which are never scored."""
+    """Return the hashes of the sentences whose gold trees the model at `path` was trained on.
+
+    Evaluation leaves those sentences out.
+    """
     return frozenset(_read_json(_find(path) / CONFIG).get("gold_sentences", ()))
 
 
@@ -142,7 +156,10 @@ def _check_version(config: Mapping[str, Any]) -> None:
 def build(
     config: Mapping[str, Any], names: Mapping[str, Any], weights: Mapping[str, torch.Tensor]
 ) -> tuple[Network, Vocabulary]:
-    """Make a model from what `describe` gave, and its weights. No code is named in them."""
+    """Rebuild a network and its vocabulary from the output of `describe` and the weights.
+
+    The config names a family and never a module, so it cannot choose what code is imported.
+    """
     _check_version(config)
     options = TextOptions(**checked(TextOptions, config["text"], "text."))
     vocabulary = vocabulary_from(names, options)
@@ -157,6 +174,10 @@ def build(
 
 
 def restore(path: Path) -> tuple[Network, Vocabulary]:
+    """Read the network and vocabulary from a model folder or a run's folder.
+
+    Raise InputError if the model is missing, damaged, or saved by a newer release.
+    """
     folder = _find(path)
     try:
         config = _read_json(folder / CONFIG)

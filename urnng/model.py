@@ -1,4 +1,4 @@
-"""A network with its vocabulary: words in; trees, scores and sentences out."""
+"""`Model`, which runs a trained network on sentences, and `load`, which opens a saved one."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -44,21 +44,28 @@ if TYPE_CHECKING:
 
 __all__ = ["Generated", "Model", "Score", "Surprisal", "load"]
 T = TypeVar("T")
-Row = TypeVar("Row", Surprisal, Predictors)
 BATCH_WORDS = 4096  # the most words in a batch, padding included
 BATCH_TREE_WORDS = 2**20  # the limit on a batch's words times the trees held for each sentence
 
 
 class Model:
-    """Methods take a list of sentences and return a list, or take one string and return one result.
+    """A network and its vocabulary, ready to parse, score and generate. Get one from `urnng.load`.
 
-    A sentence in a list is a string, split at spaces, or a list of words.
+    Given one string, a method returns one result. Given a list of sentences, it returns a list in
+    the same order. Each sentence in a list is a string or a list of words, so the single sentence
+    `["the", "owl"]` must be wrapped in another list. A string is split at spaces, or tokenised if
+    the model was trained on raw prose. A sentence may have up to 1,000 words.
+
+    A model that was trained without punctuation does not see it: its trees still cover those
+    tokens, but they add nothing to a score. Not every family of model has every method, and one
+    that it lacks raises `InputError`. `batch_size` is the most sentences that are run at once.
     """
 
     def __init__(self, network: Network, vocabulary: Vocabulary, batch_size: int = 256) -> None:
         self.network, self.vocabulary, self.batch_size = network, vocabulary, batch_size
-        self.gold_sentences: frozenset[str] = frozenset()  # digests of those seen as gold trees
-        self.saved_card = ""  # the one that it was loaded with
+        # Hashes of the sentences whose gold trees it was trained on. Evaluation leaves them out.
+        self.gold_sentences: frozenset[str] = frozenset()
+        self.saved_card = ""  # the text of the card in the folder that it was loaded from
         network.use_vocabulary(vocabulary)
 
     def card(self) -> str:
@@ -66,13 +73,13 @@ class Model:
         return folder.card_for(self.network, self.vocabulary, self.saved_card)
 
     def save(self, path: str | Path) -> None:
-        """Write a model folder, which `urnng.load` opens."""
+        """Write the model to the folder `path`, which `urnng.load` can open."""
         parts = self.network, self.vocabulary, self.gold_sentences, self.saved_card
         folder.save(Path(path).expanduser(), *parts)
 
     # A str is also an Iterable[str], so in each pair of overloads the one for a str comes first.
     @overload
-    def parse(
+    def parse(  # type: ignore[overload-overlap]
         self,
         sentences: str,
         *,
@@ -81,7 +88,7 @@ class Model:
         temperature: float | None = ...,
         seed: int = ...,
         probabilities: bool = ...,
-    ) -> Tree: ...  # type: ignore[overload-overlap]
+    ) -> Tree: ...
     @overload
     def parse(
         self,
@@ -103,26 +110,41 @@ class Model:
         seed: int = 0,
         probabilities: bool = False,
     ) -> Tree | list[Tree]:
-        """A `Tree` over every word given, as typed. `probabilities` adds each span's."""
+        """Return each sentence's `Tree`, which covers all of its tokens, spelt as they were given.
+
+        `decoder` names the way that the tree is chosen, and the default is the family's first. A
+        binary RNNG has `cky`, the most probable tree under its parser q; `mbr`, the tree with the
+        most expected correct spans; and `rerank`, the generator's favourite among q's best tree and
+        trees sampled from q. `samples`, `temperature` and `seed` control that sampling, as in
+        `score`.
+
+        With `probabilities`, each tree's `probabilities` field is filled in, if the family can give
+        them. An empty sentence raises `InputError`.
+        """
         sampling = self.sampling(samples, temperature, seed)
         parses = self._parses(sentences, decoder, sampling, probabilities)
         trees = [whole_tree(*row, self.network_as(Parses).labelled) for row in parses]
         return trees[0] if isinstance(sentences, str) else trees
 
     def span_probabilities(self, sentences: Iterable[Text]) -> list[Array]:
-        """[N+1, N+1] over all of a sentence's words. With no marginals, its tree's spans have 1."""
+        """Return for each sentence the probability that each span is a constituent.
+
+        For a sentence of N tokens the array is `[N+1, N+1]`, and entry `(i, j)` is for
+        `words[i:j]`. If the family gives no probabilities, the spans of its best tree have 1 and
+        all others 0.
+        """
         parses = self._parses(sentences, None, self.sampling(100), True)
         return [whole_chart(*row, self.network_as(Parses).labelled) for row in parses]
 
     @overload
-    def score(
+    def score(  # type: ignore[overload-overlap]
         self,
         sentences: str,
         *,
         samples: int = ...,
         temperature: float | None = ...,
         seed: int = ...,
-    ) -> Score: ...  # type: ignore[overload-overlap]
+    ) -> Score: ...
     @overload
     def score(
         self,
@@ -140,7 +162,13 @@ class Model:
         temperature: float | None = None,
         seed: int = 0,
     ) -> Score | list[Score]:
-        """A `Score` per sentence, by importance sampling in the families that need it."""
+        """Return each sentence's `Score`, which holds its log-probability.
+
+        An RNNG cannot sum over all trees, so it estimates the sum by importance sampling: it
+        samples `samples` trees from its parser, whose scores are first divided by `temperature`.
+        The default temperature is the family's own. A sentence's samples depend on `seed` and its
+        own words, not on the other sentences. Families with exact scores ignore these options.
+        """
         network, sampling = self.network_as(Scores), self.sampling(samples, temperature, seed)
 
         def rows(batch: Batch) -> Iterable[tuple[float, ...]]:
@@ -158,9 +186,9 @@ class Model:
         return scores[0] if isinstance(sentences, str) else scores
 
     @overload
-    def surprisal(
+    def surprisal(  # type: ignore[overload-overlap]
         self, sentences: str, *, beam: int = ..., prune: bool = ...
-    ) -> list[Surprisal]: ...  # type: ignore[overload-overlap]
+    ) -> list[Surprisal]: ...
     @overload
     def surprisal(
         self, sentences: Iterable[Text], *, beam: int = ..., prune: bool = ...
@@ -168,9 +196,12 @@ class Model:
     def surprisal(
         self, sentences: str | Iterable[Text], *, beam: int = 100, prune: bool = False
     ) -> list[Surprisal] | list[list[Surprisal]]:
-        """Per sentence, a `Surprisal` for each word and then one for the end.
+        """Return each sentence's list of `Surprisal`: one for each token, then one for the end.
 
-        `prune` makes a search quicker and slightly less exact. It does nothing where there is none.
+        A word's surprisal is -log2 of its probability given the words before it. An RNNG
+        approximates it by beam search, and a larger `beam` is slower and more exact. `prune` makes
+        a binary RNNG's search quicker and slightly less exact; a labelled RNNG refuses it. Neither
+        option affects a family whose surprisals are exact, such as the LSTM.
         """
         search = self._word_scorer(prune)
 
@@ -189,7 +220,12 @@ class Model:
     def predictors(
         self, sentences: str | Iterable[Text], *, beam: int = 100
     ) -> list[Predictors] | list[list[Predictors]]:
-        """Like `surprisal`, but each row is `Predictors`, which also describes the beam."""
+        """Return each sentence's list of `Predictors`: one for each token, then one for the end.
+
+        They hold what `surprisal` gives, and also measures of the parser's effort, for comparing
+        with reading times. Those measures describe a binary RNNG's beam search, so they depend on
+        `beam`.
+        """
         network = self.network_as(Analyses)
 
         def figures(batch: Batch) -> Iterable[Any]:
@@ -206,10 +242,16 @@ class Model:
         group_by: str | Sequence[str] | None = None,
         **options: Any,
     ) -> "DataFrame":
-        """Return a pandas DataFrame with our scores beside its own columns.
+        """Score the text in one column of a pandas DataFrame, and return a copy with scores added.
 
-        A row is a sentence or, with `group_by`, a region of one. The options are `per_word`,
-        `predictors`, `partial_trees`, `raw`, and those of `score` and `surprisal`.
+        By default each row is a sentence, and gets the fields of `Score`. With `group_by`, each row
+        is a region of a sentence: rows that agree in those columns are joined in order, and each
+        gets its region's surprisal. A new column whose name is taken gets the prefix `urnng_`.
+
+        Among the options, `per_word=True` gives a row for each word. For words or regions,
+        `predictors=True` adds the numbers of `Predictors`, and `partial_trees=True` its
+        `partial_tree`. `raw=True` tokenises every cell, and `raw=False` only splits at spaces. The
+        options of `score` and `surprisal` are accepted too.
         """
         return score_frame(self, table, column, group_by, **options)
 
@@ -218,7 +260,11 @@ class Model:
     @overload
     def vectors(self, sentences: Iterable[Text]) -> list[Vectors]: ...
     def vectors(self, sentences: str | Iterable[Text]) -> Vectors | list[Vectors]:
-        """Return `Vectors` for each sentence. An RNNG reads it with the tree that `parse` gives."""
+        """Return each sentence's `Vectors`: the network's hidden states, for probing.
+
+        An RNNG reads the sentence along the tree that `parse` gives, so later words can affect a
+        state through that tree.
+        """
         network, texts = self.network_as(HasVectors), self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
         found = self.in_batches([ids for ids, _ in encoded], network.vectors, texts=texts)
@@ -229,7 +275,12 @@ class Model:
         return results[0] if isinstance(sentences, str) else results
 
     def generate(self, count: int = 10, *, seed: int = 0, max_length: int = 100) -> list[Generated]:
-        """Draw sentences. One that is empty, ill-formed or too long is drawn again, and counted."""
+        """Sample `count` sentences from the model, each of at most `max_length` words.
+
+        A sample that is empty, ill-formed or too long is thrown away, and counted in the next
+        result's `redraws`. If a sentence takes over 1,000 tries on average, raise `InputError`.
+        With the same `seed`, a larger `count` only adds sentences at the end.
+        """
         network = self.network_as(Generates)
         require_count(max_length, "max_length")
         source = torch.Generator(self.network.device).manual_seed(seed)
@@ -242,21 +293,25 @@ class Model:
 
     @property
     def default_decoder(self) -> str | None:
-        """None if the model cannot parse."""
+        """The decoder that `parse` uses by default, or None if the model cannot parse."""
         return self.network.decoders[0] if isinstance(self.network, Parses) else None
 
     def sampling(self, samples: int, temperature: float | None = None, seed: int = 0) -> Sampling:
-        """With no temperature given, the family's own."""
+        """Return these settings as a `Sampling`. The temperature defaults to the family's own."""
         own = self.network.temperature
         return Sampling(samples, own if temperature is None else temperature, seed)
 
     def check_length(self, sentence: Sentence) -> None:
-        """Refuse a sentence that is too long for any model, or for this one's memory."""
+        """Raise InputError if a sentence, or one of its words, is too long for this model.
+
+        All models share one limit on the number of words. A family may have a lower one, for
+        memory.
+        """
         sentence.check_length()
         self.vocabulary.check_words(sentence)
         try:
             self.network.check_length(len(sentence.words), sentence.place)
-        except InputError:  # the words that it never sees do not count
+        except InputError:  # check again without the tokens that the network never sees
             self.network.check_length(len(self.vocabulary.seen(sentence.words)), sentence.place)
 
     def network_as(self, ability: Callable[..., T]) -> T:
@@ -269,7 +324,7 @@ class Model:
     able = network_as  # its name in the first release
 
     def _word_scorer(self, prune: bool) -> Callable[[Batch, int], Array]:
-        """The network's method for surprisal, if it has one that can do as asked."""
+        """Return the network's method for scoring words, or raise InputError if it has none."""
         network = self.network_as(ScoresWords)
         if prune and not isinstance(network, LeftToRight):
             return self.network_as(Prunes).pruned_word_log_probabilities
@@ -282,9 +337,12 @@ class Model:
         trees: int = 1,
         texts: Sequence[Sequence[str]] = (),
     ) -> list[T | None]:
-        """Run batches of near lengths; return the results in order, None for an empty sentence.
+        """Call `run` on batches of sentences of similar length, and return its results in order.
 
-        `sentences` are ids. Given the `texts` that they came from, a batch also has its `words`.
+        `sentences` are lists of word ids, and an empty one gets None. `run` returns one result for
+        each sentence of its batch. `trees` is how many trees it holds for each sentence, and a
+        large number makes the batches smaller. If `texts`, the same sentences as words, is given,
+        each batch also has its `words`.
         """
         results: list[T | None] = [None] * len(sentences)
         budget = min(BATCH_WORDS, BATCH_TREE_WORDS // trees)
@@ -302,17 +360,20 @@ class Model:
         sentences: str | Iterable[Text],
         beam: int,
         figures: Callable[[Batch], Iterable[list[dict[str, Any]]]],
-        kind: type[Row],
-    ) -> list[Row] | list[list[Row]]:
-        """Make a row of this `kind` for each word and the end, with the figures of those seen."""
+        kind: Callable[..., T],
+    ) -> list[T] | list[list[T]]:
+        """Return for each sentence a row of type `kind` for each token, and one for the end.
+
+        `figures` gives the rows' fields for the words that the network sees. Other tokens get NaN.
+        """
         require_count(beam, "beam")
         texts = self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
-        # A hypothesis holds a whole stack.
+        # Each item of the beam holds a whole stack, so it is budgeted as several trees.
         found = self.in_batches([ids for ids, _ in encoded], figures, 8 * beam, texts)
         tables = []
         for words, (ids, kept), seen in zip(texts, encoded, found, strict=True):
-            rows = [kind(word, math.nan, False, False) for word in words]
+            rows: list[Any] = [kind(word, math.nan, False, False) for word in words]
             rows.append(kind(SYMBOLS[END], math.nan, False, True))
             for index, position in enumerate([*kept, len(words)] if ids else []):
                 assert seen is not None
@@ -324,7 +385,7 @@ class Model:
     def _parses(
         self, sentences: str | Iterable[Text], decoder: str | None, draws: Sampling, marginals: bool
     ) -> Iterable[tuple[tuple[str, ...], list[int], Parse | None]]:
-        """Each sentence's words, the positions of those that the network sees, and its parse."""
+        """Return each sentence's words, the positions that the network sees, and its parse."""
         network = self.network_as(Parses)
         decoder = decoder or network.decoders[0]
         if decoder not in network.decoders:
@@ -342,6 +403,7 @@ class Model:
         return zip(texts, (kept for _, kept in encoded), parses, strict=True)
 
     def _words(self, sentences: str | Iterable[Text]) -> list[tuple[str, ...]]:
+        """Return each sentence as a tuple of words, or raise InputError if one cannot be used."""
         texts = []
         for sentence in given_sentences(sentences, self.vocabulary):
             self.check_length(sentence)
@@ -350,7 +412,12 @@ class Model:
 
 
 def load(path: str | Path, device: str | torch.device = "cpu") -> Model:
-    """Open a model folder, a run's folder, or `hf://OWNER/NAME` on Hugging Face."""
+    """Open a trained model, and put it on `device`, such as `"cpu"` or `"cuda"`.
+
+    `path` is a model folder, the folder of a training run, or `hf://OWNER/NAME` for a model on
+    Hugging Face. The files are JSON and safetensors, so opening them runs no code from the folder.
+    Raise `InputError` if the model is missing or damaged, or if the device cannot be used.
+    """
     path = model_path(path)
     network, vocabulary = folder.restore(path)
     try:

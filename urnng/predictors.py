@@ -1,4 +1,4 @@
-"""A parser's effort at each word, as rows that can stand beside reading times."""
+"""Measures of a parser's effort at each word, for comparing with human reading times."""
 
 import math
 from collections.abc import Sequence
@@ -10,22 +10,37 @@ from urnng.trees.tree import Tree
 
 
 class Predictors(NamedTuple):
-    """The first four are `Surprisal`'s. A figure is NaN for a word that the model does not see."""
+    """What the beam search did at one token, or at the sentence's end. From `Model.predictors`.
+
+    The first four fields are those of `Surprisal`. An analysis is one partial parse of the words so
+    far, and the beam holds the likeliest ones. Every number is NaN for a token that the model does
+    not see.
+    """
 
     word: str
+    """The token as it was given, or `</s>` for the end."""
     surprisal_bits: float
+    """-log2 of its probability given the words before."""
     unknown: bool
+    """Whether it is outside the model's vocabulary."""
     end: bool
-    distance: float = math.nan  # the analyses that the search must try to reach this word
-    entropy_bits: float = math.nan  # of the beam's analyses, once they have read the word
-    entropy_change_bits: float = math.nan  # since the word before
-    stack_depth: float = math.nan  # the expected number of constituents on the stack
-    nodes_closed: float = math.nan  # the expected REDUCEs between the word before and this one
-    partial_tree: str | None = None  # the likeliest stack, bottom first
+    """Whether this is the last row, which stands for the end of the sentence."""
+    distance: float = math.nan
+    """The number of analyses that the search must try in order to reach this word."""
+    entropy_bits: float = math.nan
+    """The entropy of the beam's analyses, once they have read this word."""
+    entropy_change_bits: float = math.nan
+    """That entropy, minus the entropy at the word before."""
+    stack_depth: float = math.nan
+    """The expected number of constituents on the stack."""
+    nodes_closed: float = math.nan
+    """The expected number of REDUCE actions between the word before and this one."""
+    partial_tree: str | None = None
+    """The constituents on the likeliest stack, as bracketed trees from left to right."""
 
 
 def partial_tree(words: Sequence[str], reduces: Sequence[int]) -> str:
-    """Return the constituents on a stack as brackets, given the REDUCEs after each word."""
+    """Return a stack's constituents as bracketed trees, given the REDUCE count after each word."""
     starts: list[int] = []
     for position, count in enumerate(reduces):
         starts.append(position)
@@ -37,7 +52,7 @@ def partial_tree(words: Sequence[str], reduces: Sequence[int]) -> str:
 
 
 def figures_of(steps: Sequence[Step], words: Sequence[str]) -> list[dict[str, float | str]]:
-    """Return the beam's fields of `Predictors`, for each word seen and for the end."""
+    """Turn a search's steps into fields of `Predictors`, for each word seen and for the end."""
     before = [Step(0.0, 0, 0.0, 0.0, 0.0, []), *steps]
     return [
         {

@@ -1,4 +1,7 @@
-"""What a run records in its folder, which both training and `urnng report` go by."""
+"""The files that a run keeps in its folder, and which settings identify a run.
+
+Both training and `urnng report` rely on these definitions.
+"""
 
 import json
 import re
@@ -9,11 +12,11 @@ from typing import Any
 from urnng.errors import InputError
 
 SETTINGS, METRICS, FAILURE = "settings.json", "metrics.json", "failure.json"
-EXTENSION = ".extension"  # a finished run's next settings and model, while it trains on
+EXTENSION = ".extension"  # holds the new settings and model while a finished run trains further
 STAGES = "stages"  # the folder of a pipeline's earlier runs
 RANKS = "planned_ranks"  # the number by which the settings' batch is multiplied in this run
 RUN_LENGTH = "run_length"  # a value in `scheduler.*` that stands for the run's steps or epochs
-# The starts of the keys that change no weight and no figure.
+# Prefixes of the settings that affect neither the weights nor the figures.
 INCIDENTAL = (
     "run_dir",
     "logger.",
@@ -24,7 +27,7 @@ INCIDENTAL = (
     "trainer.profiler",
     "induce.grammars_from",
     RANKS,
-    # Whatever these change, the data's fingerprint shows.
+    # If these change the data, the data's fingerprint changes too, so they need not count.
     "data.reader_version",
     "data.unescape_braces",
 )
@@ -52,26 +55,30 @@ ADDED = {
 }
 _IN_STAGE = re.compile(r"^induce\.(grammar|rnng)\.")
 FINGERPRINT = "data_fingerprint"
-PARENT = "init_from_recipe"  # a digest of the settings of the run started from, less its seed
+PARENT = "init_from_recipe"  # a hash of the settings of the `init_from` run, without its seed
 LIMITS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 
 
 def raisable_limits(settings: Mapping[str, Any]) -> tuple[str, ...]:
-    """Return the limits that a run may raise. Its length is none, if its rates depend on it."""
+    """Return the keys of the limits that may be raised in order to train a run for longer.
+
+    If the learning-rate schedule depends on the run's length, only the time limit may be raised.
+    """
     return LIMITS[2:] if RUN_LENGTH in (settings.get("scheduler") or {}).values() else LIMITS
 
 
 def trees_path(run: Path, split: str) -> Path:
-    """The final model's trees for a held-out split."""
+    """Return the file that holds the final model's trees for a held-out split."""
     return run / "trees" / f"{split}.mrg"
 
 
 def scores_path(run: Path, split: str) -> Path:
-    """The F1 of each of those trees."""
+    """Return the file that holds the F1 of each of the final model's trees for a split."""
     return run / "trees" / f"{split}_f1.json"
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return nested mappings as one dict with dotted keys: `{"a": {"b": 1}}` gives `{"a.b": 1}`."""
     flat = {}
     for key, value in tree.items():
         nested = isinstance(value, Mapping)
@@ -80,12 +87,18 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def unset_value(key: str, otherwise: Any = None) -> Any:
-    """The value that a key has in a run that does not record it."""
+    """Return the value to assume for `key` in a run that does not record it.
+
+    That is its value in `ADDED`, or `otherwise` if it is not listed there.
+    """
     return ADDED.get(_IN_STAGE.sub("", key), otherwise)
 
 
 def identifying_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings that make a run what it is, by dotted key."""
+    """Return the settings that tell one run from another, by dotted key.
+
+    Those in `INCIDENTAL` are left out, as is any key that has its value from `ADDED`.
+    """
     return {
         key: value
         for key, value in flattened(settings).items()
@@ -97,6 +110,7 @@ binding = identifying_settings  # its name in the first release
 
 
 def read_record(path: Path) -> dict[str, Any]:
+    """Read one of a run's JSON files, or raise InputError if it is missing or damaged."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:

@@ -1,4 +1,4 @@
-"""The named values that a model's methods return."""
+"""The named tuples that the methods of `Model` return."""
 
 from typing import NamedTuple
 
@@ -8,33 +8,54 @@ from urnng.trees.tree import Tree
 
 
 class Score(NamedTuple):
-    """Natural logarithms; NaN for a sentence in which the model sees no word."""
+    """The probability of one sentence, from `Model.score`.
 
-    log_p: float  # with the end
+    The logarithms are natural. They are NaN for a sentence in which the model sees no word.
+    """
+
+    log_p: float
+    """The log-probability of the sentence, including its end symbol."""
     log_p_without_end: float
-    words: int  # that the model saw
+    """The same without the end symbol, as in the paper. NaN if the family has no such symbol."""
+    words: int
+    """The number of words that the model saw, which leaves out any punctuation that it ignores."""
     unknown: int
-    effective_samples: float  # NaN where the score is exact
+    """How many of those words are not in the model's vocabulary."""
+    effective_samples: float
+    """The effective sample size. Near 1, the estimate is unreliable. NaN if the score is exact."""
 
 
 class Surprisal(NamedTuple):
+    """How unexpected one token, or the end of the sentence, was. From `Model.surprisal`."""
+
     word: str
-    surprisal_bits: float  # NaN for punctuation that the model does not see
+    """The token as it was given, or `</s>` for the end."""
+    surprisal_bits: float
+    """-log2 of its probability given the words before. NaN for punctuation the model ignores."""
     unknown: bool
+    """Whether it is outside the vocabulary. If so, the surprisal is an unknown-word symbol's."""
     end: bool
+    """Whether this is the last row, which stands for the end of the sentence."""
 
 
 class Generated(NamedTuple):
+    """A sentence sampled by `Model.generate`. `str()` joins its words with spaces."""
+
     words: tuple[str, ...]
+    """The sentence's words."""
     tree: Tree | None
-    redraws: int  # the tries thrown away before this one
+    """The tree that was generated along with the words, or None if there is none."""
+    redraws: int
+    """How many samples were thrown away between the sentence before and this one."""
 
     def __str__(self) -> str:
         return " ".join(self.words)
 
 
 class Vectors(NamedTuple):
-    """One sentence's. A row of `words` is NaN for punctuation that the model does not see."""
+    """A network's hidden vectors for one sentence, from `Model.vectors`."""
 
-    words: Array  # [words, width]: the state from which the model goes on after each word
-    constituents: dict[Span, Array]  # [width] for each span of its tree, and for each word
+    words: Array
+    """`[N, H]`: the state after each token. A row is NaN for punctuation that the model ignores."""
+    constituents: dict[Span, Array]
+    """A vector `[H]` for each span `(i, j)` of the tree and for each word. Empty for an LSTM."""

@@ -1,4 +1,4 @@
-"""Sets up a process that one of the project's commands owns, before torch is imported."""
+"""Process-wide settings that the project's own commands make before they import torch."""
 
 import gc
 import os
@@ -9,10 +9,10 @@ _SPINS = 300
 
 
 def share_cores() -> None:
-    """Have torch's idle threads soon sleep. It must be called before torch is imported.
+    """Make torch's idle threads go to sleep quickly. Call this before torch is imported.
 
-    By default they spin for milliseconds. Beside any other busy process they then keep the core
-    from the very thread that they are waiting for. A user's own OpenMP setting is left alone.
+    By default an idle thread spins for milliseconds. If another process is busy too, it then takes
+    the core from the very thread that it is waiting for. A user's own OpenMP setting is left alone.
     """
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", str(_SPINS))
@@ -20,7 +20,7 @@ def share_cores() -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Pause the garbage collector, which would search the growing heap of modules many times."""
+    """Pause the garbage collector during large imports, which it would slow by repeated scans."""
     gc.disable()
     try:
         yield

@@ -1,4 +1,4 @@
-"""Scores an experimenter's table: by row, by word as it was spaced, or by region."""
+"""Scores a table of experimental stimuli: by sentence, by region, or by space-separated word."""
 
 import math
 from collections import defaultdict
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 Tokens = tuple[str, ...]
 Figures = dict[str, Any]
 CLASH_PREFIX = "urnng_"
-# These describe the state after a token, so a longer stretch has its last token's. The rest add up.
+# These describe the state after a token, so a word or region takes its last token's value.
+# The other figures are summed over its tokens.
 _STATES = ("entropy_bits", "stack_depth", "partial_tree")
 
 
@@ -27,13 +28,15 @@ PREDICTORS = ("distance", "entropy_bits", "entropy_change_bits", "stack_depth", 
 
 
 class Scored(NamedTuple):
+    """The columns to add to a table, their values, and the share of words that were unknown."""
+
     columns: list[str]
-    rows: list[tuple[int, list[Any]]]  # the number of the table's row, and our figures for it
+    rows: list[tuple[int, list[Any]]]  # a row's index in the table, and its values for `columns`
     unknown_rate: float
 
 
 class Stimulus(NamedTuple):
-    """One sentence, and the rows that it is made of."""
+    """One sentence, and the rows of the table that it was joined from."""
 
     words: list[tuple[int, str, Tokens]]  # each one's row, its spelling as typed, and its tokens
     rows: list[int]
@@ -44,10 +47,11 @@ class Stimulus(NamedTuple):
 
 
 def split_stimulus(text: str, vocabulary: Vocabulary, raw: bool | None) -> list[tuple[str, Tokens]]:
-    """Return each word as it was spaced, with the model's tokens for it.
+    """Split `text` at spaces, and return each word with the tokens that the model gets for it.
 
-    `raw` says whether the text needs tokenising. If None, it does for a model that was trained on
-    raw text; for any other, only words that it does not know are parted from their punctuation.
+    `raw` says whether the text needs tokenising. If it is None, a model that was trained on raw
+    prose tokenises everything. Any other model only splits the punctuation off words that it does
+    not know.
     """
     if raw is False:
         return [(word, (word,)) for word in split_words(text)]
@@ -66,7 +70,7 @@ def stimuli_of(
     groups: Sequence[Hashable] | None,
     split: Callable[[str], list[tuple[str, Tokens]]],
 ) -> list[Stimulus]:
-    """Join the rows of each group, in the table's order. With no groups, a row is a sentence."""
+    """Join the rows of each group into a sentence, in order. With no groups, each row is one."""
     members: dict[Hashable, list[int]] = defaultdict(list)
     for row, key in enumerate(range(len(texts)) if groups is None else groups):
         members[key].append(row)
@@ -78,7 +82,7 @@ def stimuli_of(
 
 
 def _combined(tokens: Sequence[Figures], columns: Sequence[str]) -> Figures:
-    """Return the figures of a stretch of tokens. Those that the model does not see add nothing."""
+    """Combine the figures of several tokens into one set, skipping those the model does not see."""
     seen = [token for token in tokens if not math.isnan(token["surprisal_bits"])]
     if not seen:
         return dict.fromkeys(columns)
@@ -91,7 +95,7 @@ def _combined(tokens: Sequence[Figures], columns: Sequence[str]) -> Figures:
 def by_word(
     stimulus: Stimulus, tokens: Sequence[Figures], columns: Sequence[str]
 ) -> Iterator[tuple[int, Figures]]:
-    """Yield a row's number and figures for each word, and once for a row that has no word."""
+    """Yield the table row and the figures of each word. A row with no word gets empty figures."""
     start = 0
     for position, (row, word, parts) in enumerate(stimulus.words, 1):
         own, start = tokens[start : start + len(parts)], start + len(parts)
@@ -103,7 +107,7 @@ def by_word(
 def by_region(
     stimulus: Stimulus, tokens: Sequence[Figures], columns: Sequence[str]
 ) -> Iterator[tuple[int, Figures]]:
-    """Yield each row's number and figures, with the whole sentence to check the joining by."""
+    """Yield each row's index and figures. They include the whole sentence, to check the joining."""
     owners = [row for row, _, parts in stimulus.words for _ in parts]
     sentence = " ".join(word for _, word, _ in stimulus.words)
     for row in stimulus.rows:
@@ -125,7 +129,11 @@ def score_stimuli(
     prune: bool = False,
     **sampling: Any,
 ) -> Scored:
-    """Score a table's texts, in its order. `places` are each row's file and line, for messages."""
+    """Score the texts of a table, one for each row, and return the results in the table's order.
+
+    Rows with the same key in `groups` are regions of one sentence. `places` gives each row's file
+    and line, for error messages. `Model.score_table` explains the options.
+    """
     stimuli = stimuli_of(texts, groups, lambda text: split_stimulus(text, model.vocabulary, raw))
     sentences = [stimulus.tokens for stimulus in stimuli]
     for stimulus, tokens in zip(stimuli, sentences, strict=True):
@@ -138,6 +146,7 @@ def score_stimuli(
             raise InputError("Predictors are for words or regions. Ask for one or the other.")
         scores = model.score(sentences, **sampling)
         return Scored(list(Score._fields), list(enumerate(map(list, scores))), unknown_rate)
+    tables: Any  # for each sentence, a list of Predictors or of Surprisal
     if extra:
         tables = model.predictors(sentences, beam=beam)
     else:
@@ -159,7 +168,10 @@ def score_frame(
     group_by: str | Sequence[str] | None,
     **options: Any,
 ) -> "DataFrame":
-    """`score_stimuli` on a pandas DataFrame, which keeps its own columns, types and index."""
+    """Run `score_stimuli` on a pandas DataFrame, and return a copy with the new columns added.
+
+    The table's own columns, types and index are kept.
+    """
     keys = group_by.split(",") if isinstance(group_by, str) else list(group_by or ())
     for name in (column, *keys):
         if list(table.columns).count(name) != 1:
@@ -179,7 +191,7 @@ def score_frame(
 
 
 def unclashed(ours: Sequence[str], theirs: Sequence[Any]) -> list[str]:
-    """Return our column names, with a prefix on any that the table has already."""
+    """Return the column names `ours`, with `urnng_` before any that is already in `theirs`."""
     names = []
     for name in ours:
         while name in theirs:

@@ -1,4 +1,4 @@
-"""Pairs the sentences of files that should be over the same words."""
+"""Matches up the sentences of files that should hold the same words."""
 
 import unicodedata
 from collections import Counter
@@ -33,7 +33,11 @@ def _differs(first: Sentence, other: Sentence, number: int, *words: str | None) 
 def aligned(
     files: Sequence[Iterable[Sentence]], names: Sequence[str]
 ) -> Iterator[tuple[Sentence, ...]]:
-    """Each sentence as every file has it, refusing files that are not over the same words."""
+    """Yield a tuple for each sentence, with every file's version of it.
+
+    Raise InputError if the files differ in their words or their number of sentences. `names` are
+    the files' names, for that message.
+    """
     for number, row in enumerate(zip_longest(*files), 1):
         first = next(sentence for sentence in row if sentence is not None)
         words = list(map(plain, first.words))
@@ -56,7 +60,7 @@ def _may_be_missing(tree: Tree) -> list[bool]:
 
 
 def _positions(gold: Sentence, optional: list[bool], given: Sentence, number: int) -> list[int]:
-    """Where each of the given words stands in the gold sentence."""
+    """Return the position of each given word in the gold sentence, or raise InputError."""
     wanted, kept = list(map(_folded, given.words)), list[int]()
     for position, word in enumerate(gold.words):
         if wanted[len(kept) : len(kept) + 1] == [_folded(word)]:
@@ -74,10 +78,11 @@ def _positions(gold: Sentence, optional: list[bool], given: Sentence, number: in
 def over_gold_words(
     gold: Sequence[Sentence], predicted: Iterable[Sentence], names: Sequence[str], rule: Rule
 ) -> tuple[list[Tree], Counter[str]]:
-    """The predicted trees over the gold words, and counts of the words that had to be aligned.
+    """Return the predicted trees rebuilt over the gold words, and counts of the differences.
 
-    A prediction may differ in case, and may lack punctuation, which then joins the word before it.
-    Where a protocol does not delete such a token, that choice of ours enters its figure.
+    A prediction may differ in case. It may also lack punctuation, which is then attached to the
+    word before it; if an F1 protocol does not delete such a token, that attachment affects its
+    figure. Any other difference raises InputError. `names` are the gold and the predicted file's.
     """
     trees, changes, remaining = [], Counter[str](), iter(predicted)
     given = next(remaining, None)

@@ -1,4 +1,7 @@
-"""Which gold tokens `evalb` and `spans` delete as punctuation before they compare trees."""
+"""Decides which tokens the F1 protocols `evalb` and `spans` delete as punctuation.
+
+The rule `tags` goes by a token's gold tag, and the rule `form` by its characters.
+"""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -12,7 +15,7 @@ SPANS_DELETED = EVALB_DELETED | {"-LRB-", "-RRB-", "HYPH", "NFP", "$", "#"}
 
 
 def deletion_rule(gold: Iterable[Tree | None]) -> Rule:
-    """By tags, unless under half of the punctuation has a tag that the protocols know."""
+    """Return "tags", or "form" if under half of the punctuation has a tag that `spans` deletes."""
     known = [
         tag in SPANS_DELETED
         for tree in filter(None, gold)
@@ -23,7 +26,7 @@ def deletion_rule(gold: Iterable[Tree | None]) -> Rule:
 
 
 def kept_positions(tree: Tree, rule: Rule) -> tuple[list[int], list[int]]:
-    """The words that `evalb` keeps, and those that `spans` keeps."""
+    """Return the positions of the words that `evalb` keeps, and of those that `spans` keeps."""
     if rule == "form":
         kept = [i for i, word in enumerate(tree.words) if not is_punctuation(word)]
         return kept, kept

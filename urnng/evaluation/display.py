@@ -1,4 +1,4 @@
-"""Figures as text for people, and as JSON and table cells for programs."""
+"""Formats figures: as text tables for people, and as JSON or table cells for programs."""
 
 import json
 import math
@@ -46,12 +46,12 @@ def _finite(value: Any) -> Any:
 
 
 def as_json(value: Any, indent: int | None = 2) -> str:
-    """JSON has no NaN, so a missing figure is null."""
+    """Return `value` as JSON. A NaN or infinite figure becomes null, as JSON has neither."""
     return json.dumps(_finite(value), indent=indent, ensure_ascii=False)
 
 
 def as_cell(value: Any) -> Any:
-    """In a form that both R and pandas read as the right type."""
+    """Return a value as both R and pandas read it: TRUE or FALSE for a bool, and NA if missing."""
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     return "NA" if value is None or (isinstance(value, float) and math.isnan(value)) else value
@@ -66,19 +66,23 @@ def _shown(value: Any, key: str = "") -> str:
 
 
 def table(rows: Sequence[Sequence[Any]], headers: Sequence[str]) -> str:
+    """Return rows as a text table, with the first column aligned left and the others right."""
     aligned = ["left", *["right"] * (len(headers) - 1)]
     cells = [list(map(_shown, row)) for row in rows]
     return tabulate(cells, headers, colalign=aligned, disable_numparse=True)
 
 
 def _left_leads(flat: Mapping[str, Any]) -> bool:
-    """Whether left-branching is the baseline to beat, as in a head-final language."""
+    """Return whether the left-branching baseline beats the right, as in a head-final language."""
     left, right = (flat.get(_BASELINE.format(side)) or 0 for side in ("left", "right"))
     return left > right
 
 
 def headline_rows(splits: Mapping[str, Any], f1: bool = True) -> list[list[str]]:
-    """A row for each figure that the splits have, with a column for each split."""
+    """Return a row for each main figure: its label, then its value in each split.
+
+    `splits` maps a split's name to its figures. If `f1` is false, the F1 rows are left out.
+    """
     labels, columns = dict(_HEADLINES), [flattened(figures) for figures in splits.values()]
     for key, label in _F1S.items() if f1 else []:
         labels[f"f1.{key}"] = label
@@ -101,11 +105,12 @@ def headline_rows(splits: Mapping[str, Any], f1: bool = True) -> list[list[str]]
 
 
 def headline_table(splits: Mapping[str, Any], f1: bool = True) -> str:
+    """Return `headline_rows` as a text table, with a column for each split."""
     return table(headline_rows(splits, f1), ["", *splits])
 
 
 def uses_line(uses: Mapping[str, Any]) -> str:
-    """What a run learnt from."""
+    """Return a sentence that says what a run learnt from, and whether that included gold trees."""
     sources = ["words", *["punctuation"] * uses.get("punctuation", False)]
     sources += [f"the encoder {uses['encoder']}"] if uses.get("encoder") else []
     if uses["unsupervised"]:
@@ -117,7 +122,7 @@ def uses_line(uses: Mapping[str, Any]) -> str:
 
 
 def stage_rows(stages: Mapping[str, Any], minutes: Mapping[str, float]) -> list[list[str]]:
-    """A header, then each stage's validation figures."""
+    """Return a header, then a row of validation figures and minutes for each pipeline stage."""
     columns = {
         figure_names.PERPLEXITY_WITH_END: "perplexity with end",
         "f1.spans.sentence_f1": "spans sentence F1",
@@ -156,6 +161,7 @@ def _f1_notes(f1: Mapping[str, Any]) -> Iterator[str]:
 
 
 def f1_tables(f1: Mapping[str, Any]) -> str:
+    """Return F1 figures as text tables: beside the baselines, by length and by gold label."""
     columns = {"evalb.precision": "evalb precision", "evalb.recall": "evalb recall", **_F1S}
     systems = {"predicted": f1, **f1["baselines"]}
     rows = [
@@ -179,6 +185,7 @@ def f1_tables(f1: Mapping[str, Any]) -> str:
 
 
 def syntax_table(result: Mapping[str, Any]) -> str:
+    """Return the accuracy and coverage of each suite and category as a text table, with notes."""
     keys, rows = ["accuracy", "coverage", "scored", "items"], []
     for suite, overall in result["overall"].items():
         for name, row in result["categories"].items():

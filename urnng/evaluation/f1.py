@@ -1,4 +1,8 @@
-"""The F1s of the literature, which cannot be compared with each other."""
+"""Compares predicted trees with gold trees, by the three F1 protocols in the literature.
+
+`evalb` is the URNNG paper's, `spans` the Compound PCFG's, and `binary` DIORA's. They delete
+different tokens and count different spans, so their figures cannot be compared with each other.
+"""
 
 import random
 import re
@@ -15,7 +19,8 @@ from urnng.trees.escapes import plain
 from urnng.trees.subsets import restrict
 from urnng.trees.tree import Phrase, Tree, unlabelled
 
-# The rest of evalb's COLLINS.prm. It deletes phrases with these labels too.
+# From evalb's COLLINS.prm: the labels whose phrases are deleted, the labels that count as equal,
+# and the most words in a short sentence.
 DELETED_LABELS, EQUAL_LABELS, SHORT = EVALB_DELETED | {"TOP"}, {"PRT": "ADVP"}, 40
 LENGTH_BANDS = {"1-10": 10, "11-20": 20, "21-30": 30, "31-40": 40, "41+": float("inf")}
 
@@ -36,7 +41,7 @@ def _overlap(matched: int, gold: int, predicted: int) -> dict[str, float]:
 
 
 class Gold:
-    """A gold tree as each protocol sees it."""
+    """A gold tree, prepared for comparison under each protocol."""
 
     def __init__(self, tree: Tree, rule: Rule = "tags") -> None:
         self.length = len(tree.words)
@@ -50,10 +55,15 @@ class Gold:
         return Counter(phrase[:2] for phrase in restrict(phrases, self.evalb_kept))
 
     def inner_phrases(self, phrases: Iterable[Phrase]) -> list[Phrase]:
+        """Return the phrases that `spans` counts, renumbered over the words that it keeps.
+
+        It does not count phrases of one word, or of the whole sentence.
+        """
         kept = self.spans_kept
         return [p for p in restrict(phrases, kept) if 1 < p.end - p.start < len(kept)]
 
     def compare(self, phrases: Sequence[Phrase]) -> Tally:
+        """Return the counts and F1 of a predicted tree, under each protocol that applies."""
         tally, brackets = Tally(), self._brackets(phrases)
         matched = (brackets & self.brackets).total()
         tally.add(_overlap(matched, self.brackets.total(), brackets.total()), "evalb/")
@@ -79,9 +89,11 @@ def tally_f1(
     labelled: bool = False,
     rule: Rule | None = None,
 ) -> Tally:
-    """Compare (gold, predicted) trees. Unless `full`, the only extra is right-branching.
+    """Compare pairs of (gold, predicted) trees, and return the sums that `f1_figures` needs.
 
-    If these are a part of a corpus, give the `rule` that suits the whole.
+    The right-branching baseline is always scored too. `full` adds the other baselines, and figures
+    by length and by label. `labelled` adds labelled F1. If the pairs are only part of a corpus,
+    pass the punctuation `rule` that was chosen for the whole of it.
     """
     tally, pairs = Tally(), list(pairs)
     rule = rule or deletion_rule(tree for tree, _ in pairs)
@@ -112,13 +124,13 @@ def tally_f1(
 
 
 def sentence_f1s(gold: Iterable[Tree], predicted: Iterable[Tree], rule: Rule) -> list[float]:
-    """The `spans` F1, as a percentage, of each sentence that the protocol counts."""
+    """Return each sentence's `spans` F1 as a percentage, skipping those of under two kept words."""
     tallies = (Gold(a, rule).compare(b.phrases) for a, b in zip(gold, predicted, strict=True))
     return [100 * tally["spans/f1"] for tally in tallies if "spans/f1" in tally]
 
 
 def tally_likeness(trees: Iterable[Tree]) -> Tally:
-    """Score trees against the branching baselines' trees, by `spans` with no gold tree."""
+    """Sum the trees' `spans` F1 against left- and right-branching trees. No gold tree is needed."""
     tally = Tally()
     for tree in trees:
         seen = Gold(tree, "form")
@@ -156,7 +168,10 @@ def _protocols(tally: Tally) -> dict[str, Any]:
 
 
 def f1_figures(tally: Tally) -> dict[str, Any]:
-    """Percentages. Recall by label and F1 by length follow the `spans` protocol."""
+    """Turn the tally of `tally_f1` into nested figures, with every score as a percentage.
+
+    Recall by label and F1 by length follow the `spans` protocol.
+    """
     figures = {"sentences": int(tally["sentences"]), **_protocols(tally.under("model/"))}
     figures["punctuation"] = {
         "rule": "form" if tally["by_form"] else "tags",

@@ -1,4 +1,4 @@
-"""What a PCFG has learnt: each symbol's likeliest rules or words."""
+"""Lists what a PCFG has learnt: each symbol's likeliest rules or words."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def _likeliest(log_p: Array, top: int) -> list[tuple[tuple[Any, ...], float]]:
 
 
 def describe(model: Model, top: int) -> dict[str, Any]:
-    """The form of `urnng grammar --json`."""
+    """Return each symbol's `top` likeliest rules or words, as in `urnng grammar --json`."""
     if not isinstance(network := model.network, PCFG):
         raise InputError(
             f"This model ({network.family}) has no rules to list. Give a pcfg model, such as a "

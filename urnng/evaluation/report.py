@@ -1,4 +1,4 @@
-"""Gathers finished runs into rows, with mean and spread over seeds."""
+"""Gathers finished runs into the rows of `urnng report`, with the mean and spread over seeds."""
 
 import json
 import statistics
@@ -60,7 +60,11 @@ def _find(folders: Sequence[Path]) -> list[Path]:
 
 
 def _spread(name: str, values: list[Any], chosen: int) -> dict[str, Any]:
-    """`best` looks at the figure itself. `chosen` is the run that validation perplexity picks."""
+    """Return a figure's mean and standard deviation over seeds.
+
+    An F1 or a perplexity also gets `best`, its best value, and `chosen`, its value in the run with
+    the lowest validation perplexity.
+    """
     deviation = statistics.stdev(values) if len(values) > 1 else None
     spread = {"mean": statistics.fmean(values), "sd": deviation}
     if name.startswith(("f1", "perplexity")):
@@ -72,13 +76,16 @@ def _spread(name: str, values: list[Any], chosen: int) -> dict[str, Any]:
 
 
 def _repeats(run: Path, other: Path, metrics: dict[Path, Any]) -> bool:
-    """Whether a run of the same recipe and seed is the same run. Its parent's seed may differ."""
+    """Return whether two runs with the same settings and seed are really the same run.
+
+    They may not be, if they started from models that were trained with different seeds.
+    """
     parents = {read_record(folder / SETTINGS).get("init_from") for folder in (run, other)}
     return len(parents) == 1 or metrics[run]["valid"] == metrics[other]["valid"]
 
 
 def _varied(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
-    """What sets a row apart from the others that have the same keys."""
+    """Return the settings in which a row differs from some comparable row."""
     varied = {
         key: value
         for key, value in settings.items()
@@ -93,7 +100,10 @@ def _varied(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str,
 
 
 def _alike(key: str, one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Data keys are compared within a corpus, and a model's own recipe within that model."""
+    """Return whether it makes sense to compare two runs on the setting `key`.
+
+    Data settings are compared only within one corpus, and training settings only within one model.
+    """
     if key in _LOCATIONS and one.get(FINGERPRINT, 0) == other.get(FINGERPRINT, 1):
         return False
     if key.startswith("data"):
@@ -103,7 +113,12 @@ def _alike(key: str, one: dict[str, Any], other: dict[str, Any]) -> bool:
 
 
 def summarise(folders: Sequence[Path], split: str | None = None) -> dict[str, Any]:
-    """Runs that differ only in `seed` make one row. The spread is the sample standard deviation."""
+    """Return a row of figures for each group of runs under `folders` that differ only in `seed`.
+
+    The result has `rows`, and `left_out`, which gives the reason for each run that is in no row.
+    The spread is the sample standard deviation. `split` defaults to test if every run has one, and
+    otherwise to valid.
+    """
     finished, left_out = {}, {}
     for run in _find(folders):
         if not (run / METRICS).exists():
@@ -126,7 +141,7 @@ def summarise(folders: Sequence[Path], split: str | None = None) -> dict[str, An
         seed = settings.pop("seed")
         if PARENT in settings:  # each seed may start from its own run of one recipe
             del settings["init_from"]
-        # The fingerprint says which data it was, however its path was spelt.
+        # The fingerprint identifies the data, so the path that it was read from does not count.
         recipe = {
             k: v for k, v in settings.items() if k not in _LOCATIONS or FINGERPRINT not in settings
         }

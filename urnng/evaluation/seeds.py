@@ -1,4 +1,4 @@
-"""What runs that differ only in their seeds say together, from the trees that they saved."""
+"""Compares runs that differ only in their seed, using the trees and scores that they saved."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -13,7 +13,10 @@ from urnng.text.reader import Reader
 
 
 def self_f1(runs: Sequence[Path], split: str) -> float | None:
-    """The mean `spans` sentence F1 of each run's trees against each other's, if all have some."""
+    """Return how well the runs agree: the mean `spans` sentence F1 between each pair's trees.
+
+    Return None unless there are at least two runs and all of them saved their trees.
+    """
     paths = [trees_path(run, split) for run in runs]
     if len(runs) < 2 or not all(path.exists() for path in paths):
         return None
@@ -26,7 +29,12 @@ def self_f1(runs: Sequence[Path], split: str) -> float | None:
 
 
 def f1_interval(runs: Sequence[Path], split: str, means: Sequence[float]) -> dict[str, Any] | None:
-    """A 95% bootstrap interval of the runs' mean `spans` sentence F1, and what was redrawn."""
+    """Return a 95% bootstrap interval of the runs' mean `spans` sentence F1.
+
+    Seeds and sentences are both resampled if every run saved a score for each sentence. Otherwise
+    only `means`, one F1 for each run, is resampled, and a single run gives None. The result's
+    `redrawn` says which was done.
+    """
     paths = [scores_path(run, split) for run in runs]
     scores = [read_record(path)["spans_sentence_f1"] for path in paths if path.exists()]
     if len(scores) == len(runs) and len(set(map(len, scores))) == 1:

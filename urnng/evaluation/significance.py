@@ -1,4 +1,4 @@
-"""How far a mean of sentences' scores can be trusted. The draws are seeded."""
+"""Confidence intervals and significance tests for means of sentence scores. All are seeded."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,10 @@ DRAWS = 2000
 
 
 def bootstrap_interval(scores: Sequence[Sequence[float]], seed: int = 0) -> list[float]:
-    """The 95% percentile interval of the mean of scores [runs, sentences], redrawing both."""
+    """Return the 95% percentile bootstrap interval of the mean of `scores`, `[runs, sentences]`.
+
+    Both the runs and the sentences are resampled.
+    """
     table, source = np.array(scores, float), np.random.default_rng(seed)
     runs, sentences = table.shape
     means = [
@@ -22,9 +25,10 @@ def bootstrap_interval(scores: Sequence[Sequence[float]], seed: int = 0) -> list
 
 
 def paired_test(one: Sequence[float], other: Sequence[float], seed: int = 0) -> dict[str, Any]:
-    """Compare two systems' scores on the same sentences.
+    """Compare two systems' scores on the same sentences, by a paired permutation test.
 
-    The p-value is two-sided, from swapping each sentence's two scores at random.
+    Return the mean of `one` minus `other`, its 95% interval, and a two-sided p-value from swapping
+    each sentence's two scores at random.
     """
     gaps, source = np.subtract(one, other), np.random.default_rng(seed)
     observed, draws = abs(gaps.sum()), 5 * DRAWS

@@ -1,4 +1,4 @@
-"""The binary trees that agree best with several parsers (Shayegh et al. 2024).
+"""Finds the binary trees that agree best with several parsers (Shayegh et al. 2024).
 
 All binary trees of a sentence have equally many spans, so the one whose spans have the most votes
 has the best mean F1 against binary voters.
@@ -17,7 +17,7 @@ from urnng.trees.tree import Tree
 
 
 def ballot(tree: Tree) -> Array:
-    """[N+1, N+1]: one vote for each span of the tree."""
+    """Return a tree's votes, `[N+1, N+1]`: 1 for each of its spans, and 0 elsewhere."""
     votes = np.zeros((len(tree.words) + 1,) * 2)
     for span in tree.spans:
         votes[span] = 1
@@ -25,7 +25,11 @@ def ballot(tree: Tree) -> Array:
 
 
 def _winner(words: Sequence[str], ballots: list[Array], models: Sequence[Model]) -> Tree:
-    """Votes are over the words that every model sees, since it has no view of where others go."""
+    """Return the binary tree whose spans have the most votes.
+
+    The vote covers only the words that every model sees, because a model has no opinion on where
+    other tokens attach. They are put back afterwards.
+    """
     seen = [set(model.vocabulary.encode(words)[1]) for model in models]
     kept = sorted(set(range(len(words))).intersection(*seen))
     if not kept:
@@ -47,7 +51,12 @@ def vote(
     trees: Sequence[Sequence[Tree]] = (),
     marginals: bool = True,
 ) -> list[Tree]:
-    """`trees` has each other voter's trees. With `marginals`, a model gives fractions of votes."""
+    """Return for each sentence the binary tree whose spans have the most votes.
+
+    The voters are `models`, and `trees`, which has a tree for each sentence from each further
+    voter. With `marginals` a model votes by its span probabilities, and otherwise for its best
+    tree.
+    """
     ballots = [list(map(ballot, voter)) for voter in trees]
     for model in models:
         if marginals:

@@ -1,1 +1,1 @@
-"""Models that other programs saved."""
+"""Converts models that other programs saved."""

@@ -1,4 +1,4 @@
-"""The checkpoints that train.py and train_lm.py of harvardnlp/urnng write."""
+"""Converts the checkpoints that train.py and train_lm.py of harvardnlp/urnng write."""
 
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,10 @@ _RENAMED = {
 
 
 def _gates(theirs: Weights, source: str, name: str, count: int) -> Weights:
-    """Their order is input, forgets, output, candidate. Ours has the forgets last."""
+    """Return the weights of one of their LSTM cells, which has `count` gates, in our layout.
+
+    Their gates are ordered input, forgets, output, candidate. Ours have the forget gates last.
+    """
     order = [0, count - 2, count - 1, *range(1, count - 2)]
     weight, bias = (
         theirs[f"{source}.{part}"].unflatten(0, (count, -1))[order].flatten(0, 1)
@@ -79,7 +82,7 @@ def _lstm(
 
 
 def _words(indices: dict[str, int], options: TextOptions) -> list[str]:
-    """In the order of their ids, with treebank spellings made plain as ours are."""
+    """Return their vocabulary's words in order of id, with treebank escapes undone as in ours."""
     names = sorted(indices, key=indices.__getitem__)
     if tuple(names[: len(SYMBOLS)]) != SYMBOLS or indices[names[-1]] != len(names) - 1:
         raise ValueError(f"its vocabulary does not count up from {' '.join(SYMBOLS)}")
@@ -93,7 +96,10 @@ def _words(indices: dict[str, int], options: TextOptions) -> list[str]:
 
 
 def read_checkpoint(path: Path, options: TextOptions) -> tuple[Network, Vocabulary]:
-    """The checkpoint does not record how its text was treated, so `options` has to."""
+    """Return the network and vocabulary in a checkpoint, or raise InputError if it is not one.
+
+    A checkpoint does not record how its text was preprocessed, so `options` must say.
+    """
     checkpoint = read_pickled(path, _CLASSES)
     try:
         module = checkpoint["model"]

@@ -16,7 +16,7 @@ from urnng.errors import InputError
 
 
 class Holder:
-    """Stands for an object of any expected class, and only keeps its attributes."""
+    """A stand-in for an object of one of the expected classes. It only stores the attributes."""
 
     dump_patches = False  # torch would write out the source that an old checkpoint carries
 
@@ -24,7 +24,7 @@ class Holder:
         self.attributes = dict(state)
 
     def weights(self, prefix: str = "") -> dict[str, Tensor]:
-        """As a module's `state_dict`."""
+        """Return the parameters of this module and its submodules, named as in a `state_dict`."""
         found = {prefix + name: value for name, value in self.attributes["_parameters"].items()}
         for name, module in self.attributes["_modules"].items():
             found |= module.weights(f"{prefix}{name}.")
@@ -32,7 +32,11 @@ class Holder:
 
 
 def read_pickled(path: Path, classes: Collection[str]) -> Any:
-    """Each of `classes`, by dotted name, becomes a `Holder`. Any other class is refused."""
+    """Read a file that `torch.save` wrote, without running any code that it names.
+
+    Each object of one of `classes`, given by dotted name, becomes a `Holder`. Apart from tensors
+    and plain containers, any other class raises InputError.
+    """
     stand_ins: dict[str, Any] = dict.fromkeys(classes, Holder) | {
         "collections.OrderedDict": OrderedDict,
         "__builtin__.set": set,
@@ -55,11 +59,11 @@ def read_pickled(path: Path, classes: Collection[str]) -> Any:
     guarded = SimpleNamespace(
         __name__="guarded", Unpickler=Unpickler, load=lambda *a, **k: Unpickler(*a, **k).load()
     )
-    # From memory, torch does not try it as a tar archive. With a function for `map_location`, it
-    # refuses TorchScript, which would never meet the unpickler.
+    # Both of these formats would bypass the unpickler. Given bytes in memory, torch does not try
+    # to read a tar archive; given a function as `map_location`, it refuses TorchScript.
     content = io.BytesIO(path.read_bytes())
     try:
-        with warnings.catch_warnings(action="ignore"):  # that a holder's source is not the class's
+        with warnings.catch_warnings(action="ignore"):  # torch warns that a class's source changed
             return torch.load(content, lambda storage, _: storage, guarded, weights_only=False)
     except InputError:
         raise

@@ -1,4 +1,4 @@
-"""From files to sentences, and from words to ids."""
+"""Reads sentences from files, and turns words into ids."""
 
 from typing import Literal
 

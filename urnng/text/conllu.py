@@ -1,4 +1,4 @@
-"""The words of a CoNLL-U file."""
+"""Reads the sentences of a CoNLL-U file."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ ROW = re.compile(r"(\d+)([-.]\d+)?\t([^\t]+)(\t[^\t]*){8}\s*$")
 
 
 def read_conllu(lines: Iterator[Line], name: str) -> Iterator[Sentence]:
+    """Yield each sentence's words, without its annotations. `name` is the file's, for messages."""
     words: list[str] = []
     first = 0
     for number, line in lines:

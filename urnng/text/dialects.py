@@ -1,4 +1,4 @@
-"""Tells which kind of brackets a file of trees has, from its first lines."""
+"""Guesses which dialect of brackets a file of trees uses, from its first lines."""
 
 import re
 from collections import Counter
@@ -19,12 +19,13 @@ class _Group:
 
 
 def is_label(atom: str) -> bool:
-    """Whether it is spelt as labels and tags usually are: NP-SBJ, PRP$, -LRB-, $. or 3."""
+    """Return whether `atom` is spelt like a label or tag, such as NP-SBJ, PRP$, -LRB-, $. or 3."""
     head = re.split(r"(?<=.)[-=;{]", atom)[0]
     return head.isascii() and not any(character.islower() for character in head)
 
 
 def _survey(lines: Iterable[str]) -> Counter[str]:
+    """Count the features of these lines' brackets that tell one dialect from another."""
     counts: Counter[str] = Counter()
     opened: list[_Group] = []
     bare_before = 0
@@ -62,7 +63,11 @@ def _survey(lines: Iterable[str]) -> Counter[str]:
 
 
 def infer_dialect(lines: Iterable[str], psd: bool = False) -> Dialect:
-    """A few words without tags among many that have them are mistakes, for the reader to name."""
+    """Guess the dialect of these bracketed lines. `psd` says that the file's extension is .psd.
+
+    If only a few words lack tags, the dialect is still `penn`, so that the reader reports them as
+    mistakes.
+    """
     counts = _survey(lines)
     if psd or counts["ids"] > counts["trees"] / 2:
         return "historical"
@@ -78,12 +83,12 @@ def infer_dialect(lines: Iterable[str], psd: bool = False) -> Dialect:
 
 
 def has_doubtful_labels(lines: Iterable[str]) -> bool:
-    """Whether what follows the opening brackets is mostly not spelt like labels."""
+    """Return whether over a quarter of the items that open a bracket are not spelt like labels."""
     counts = _survey(lines)
     return counts["labels"] < _MOSTLY * counts["firsts"]
 
 
 def has_labels(lines: Iterable[str]) -> bool:
-    """Whether brackets nest, and all of them open with something spelt like a label."""
+    """Return whether the brackets nest, and every item that opens one is spelt like a label."""
     counts = _survey(lines)
     return bool(counts["nested"]) and counts["labels"] == counts["firsts"] > 1

@@ -1,4 +1,4 @@
-"""Tells trees, CoNLL-U and plain text apart."""
+"""Guesses whether a file holds trees, CoNLL-U or plain text."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -13,7 +13,7 @@ from urnng.text.lookalikes import why_not_text
 from urnng.text.treebank import BANNER, is_markup, without_comments
 from urnng.trees.brackets import TOKEN
 
-# Not .txt: treebanks are often kept as train.txt.
+# .txt is not listed as text, because treebanks are often kept as train.txt.
 _EXTENSIONS: dict[str, Format] = {
     **dict.fromkeys([".mrg", ".tree", ".trees", ".ptb", ".fid", ".psd"], "trees"),
     ".conllu": "conllu",
@@ -22,7 +22,7 @@ LOOK_AHEAD = 500  # lines
 
 
 def _opens_with_tree(lines: Iterator[str]) -> bool:
-    """Whether the first group nests and has only (TAG word) leaves."""
+    """Return whether the first bracket has others inside it, and only (TAG word) leaves."""
     depth, leaves, atoms = 0, 0, None
     for line in lines:
         for match in TOKEN.finditer(line):
@@ -44,11 +44,12 @@ def _opens_with_tree(lines: Iterator[str]) -> bool:
 
 
 def extension_of(name: str) -> str:
+    """Return a file name's extension in lower case, ignoring a final .gz."""
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def _are_trees(lines: list[str]) -> bool:
-    """Whether these are labelled trees, with or without tags."""
+    """Return whether these lines are labelled trees, with or without tags."""
     dialect = infer_dialect(lines)
     if dialect == "untagged":
         return all(line.lstrip().startswith("(") for line in lines[:1]) and has_labels(lines)
@@ -58,7 +59,12 @@ def _are_trees(lines: list[str]) -> bool:
 def infer_format(
     name: str, lines: Iterator[Line], typed: bool, extension: str, version: int, prose: bool
 ) -> tuple[Format, Iterator[Line]]:
-    """Return the format, and the same lines from their start."""
+    """Guess a file's format from its extension or its first lines. Return it, and all the lines.
+
+    `typed` says that a person is typing the input, `version` is the reader's, and `prose` says that
+    plain text would be raw. Raise InputError if the file seems to be something that should not be
+    read as sentences, such as a table or JSON.
+    """
     if extension in _EXTENSIONS:
         return _EXTENSIONS[extension], lines
     # A person who is typing wants each line answered at once.
@@ -74,7 +80,7 @@ def infer_format(
         after_tags = (texts[i:] for i in range(1, len(texts)) if is_markup(texts[i - 1]))
         if any(_opens_with_tree(iter(rest)) for rest in after_tags):
             found = "trees"
-    # Where the bytes do not decode, that is the thing to say.
+    # If the bytes do not decode, leave the file for the error about its encoding.
     doubtful = found == "text" and version > 1 and all(map(is_decoded, texts))
     trees = sum(_opens_with_tree(iter([line])) for line in texts)
     unlabelled = doubtful and infer_dialect(uncommented) == "unlabelled"

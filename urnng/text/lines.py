@@ -1,4 +1,4 @@
-"""Turns a file into numbered lines."""
+"""Reads a file, a .gz file or standard input as numbered lines."""
 
 import codecs
 import gzip
@@ -18,14 +18,18 @@ _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 def name_of(path: str | Path) -> str:
+    """Return the name by which messages call this path. Standard input is `<stdin>`."""
     return "<stdin>" if str(path) == STANDARD_INPUT else str(path)
 
 
 def is_typed(path: str | Path) -> bool:
+    """Return whether `path` is standard input and a person is typing it at a terminal."""
     return str(path) == STANDARD_INPUT and sys.stdin.isatty()
 
 
 class WrongEncoding(InputError):
+    """A file is not in the encoding that was given. `place` is the file and line."""
+
     def __init__(
         self, place: str, encoding: str, option: str = "--encoding (in training, data.encoding)"
     ) -> None:
@@ -36,11 +40,14 @@ class WrongEncoding(InputError):
         self.place, self.encoding = place, encoding
 
     def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
-        return InputError, (str(self),)  # as a sweep's job sends it to its launcher
+        return InputError, (str(self),)  # a sweep's job pickles it, to send it to the launcher
 
 
 def numbered_lines(path: str | Path, encoding: str) -> Iterator[Line]:
-    """Lines without their ends. Bytes that do not decode stay in, for `decoded` to place."""
+    """Yield each line's number, from 1, and its text without the line break.
+
+    Bytes that do not decode are kept as surrogates, so that `decoded` can say which line has them.
+    """
     name, number = name_of(path), 0
     try:
         codecs.lookup(encoding)
@@ -69,11 +76,12 @@ def numbered_lines(path: str | Path, encoding: str) -> Iterator[Line]:
 
 
 def is_decoded(line: str) -> bool:
+    """Return whether a line is free of undecoded bytes and of NUL characters."""
     return line.isprintable() or not _UNDECODED.search(line)
 
 
 def decoded(lines: Iterator[Line], name: str, encoding: str) -> Iterator[Line]:
-    """Refuse the first line that did not decode."""
+    """Yield the lines unchanged, but raise WrongEncoding at the first that did not decode."""
     for number, line in lines:
         if not is_decoded(line):
             raise WrongEncoding(f"{name}:{number}", encoding)

@@ -1,4 +1,4 @@
-"""Recognises files that would pass for one sentence a line, but are something else."""
+"""Recognises files, such as tables and JSON, that could be mistaken for one sentence a line."""
 
 import csv
 import json
@@ -16,7 +16,7 @@ _TAGGED = re.compile(r".+[/_|][^/_|]{1,12}")
 
 
 def _are_trees(lines: list[str]) -> bool:
-    """Whether most lines lie in brackets that nest and that open and close with a line."""
+    """Return whether most lines lie in nested brackets that start and end at line boundaries."""
     depth = inside = pending = deepest = 0
     for line in map(str.strip, lines):
         if depth == 0 and not line.startswith("("):
@@ -38,7 +38,7 @@ def _is_json(line: str) -> bool:
 
 
 def _are_columns(lines: list[str]) -> bool:
-    """Whether each line is one word with its tags, as in the CoNLL formats."""
+    """Return whether each line is one word with its tags, as in the CoNLL formats."""
     rows = [split_words(line) for line in lines if not line.startswith("#")]
     if len(rows) < 3:
         return False
@@ -62,7 +62,7 @@ def _has_tab_cells(lines: list[str]) -> bool:
 
 
 def _is_csv(lines: list[str]) -> bool:
-    """Whether rows start with numbers, or match a header. A title may stand above that."""
+    """Return whether the rows start with numbers, or fit a header, which may be below a title."""
     if len(lines) > 1 and all(map(_NUMBERED.match, lines)):
         return True
     for start, line in enumerate(lines[:3]):
@@ -81,9 +81,10 @@ def _are_tagged(lines: list[str]) -> bool:
 
 
 def why_not_text(lines: list[str], extension: str, prose: bool) -> str | None:
-    """What a file with these first lines, none blank, seems to be instead, and what to do.
+    """Return a message if a file seems not to be plain sentences, or else None.
 
-    Raw `prose`, such as a play, may well have tabs and columns.
+    `lines` are its first lines that are not blank. The message says what it seems to be, and what
+    to do. Raw `prose`, such as a play, is allowed to have tabs and columns.
     """
     if not lines:
         return None

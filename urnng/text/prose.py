@@ -1,4 +1,4 @@
-"""Raw prose, split and tokenised by spaCy's rules, which need no downloaded model."""
+"""Splits raw prose into sentences and tokens by spaCy's rules, which need no downloaded model."""
 
 import logging
 import re
@@ -39,7 +39,7 @@ def _pipeline(language: str) -> Any:
 
 
 def _opens(token: Any) -> bool:
-    """Whether a straight quotation mark here would open a quotation."""
+    """Return whether a straight quotation mark here would open a quotation."""
     before = token.nbor(-1) if token.i else None
     free = before is None or before.whitespace_ or before.is_space or before.text in _OPENERS
     return not token.whitespace_ and token.i + 1 < len(token.doc) and bool(free)
@@ -54,12 +54,16 @@ def _words(tokens: Iterable[Any], knows: Knows | None) -> tuple[str, ...]:
 
 
 def tokenise(text: str, knows: Knows | None = None, language: str = "en") -> tuple[str, ...]:
-    """Given a model's `knows`, quotation marks are spelt as it knows them."""
+    """Return the tokens of raw text.
+
+    `knows` is a model's `Vocabulary.knows`; if it is given, quotation marks and apostrophes are
+    respelt in the way that the model knows.
+    """
     return _words(_pipeline(language).tokenizer(text), knows)
 
 
 def tokenise_spaced(text: str, knows: Knows, language: str) -> list[tuple[str, tuple[str, ...]]]:
-    """Return each stretch of the text between spaces, with its tokens."""
+    """Split raw text at spaces, and return each part with its tokens."""
     stretches: list[list[Any]] = [[]]
     for token in _pipeline(language).tokenizer(text):
         stretches[-1] += [token] * (not token.is_space)
@@ -90,7 +94,11 @@ def read_prose(
     knows: Knows | None = None,
     language: str = "en",
 ) -> Iterator[Sentence]:
-    """A blank line ends a paragraph; any other line break is a space. `warn` says so, once."""
+    """Yield the tokenised sentences of raw prose.
+
+    A blank line ends a paragraph, and any other line break counts as a space. With `warn`, log a
+    warning the first time that a sentence runs on into the next line.
+    """
     for blank, paragraph in groupby(lines, key=lambda entry: not entry[1].strip()):
         if blank:
             continue

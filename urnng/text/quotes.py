@@ -8,7 +8,11 @@ _SINGLE = {True: ("‘", "`", "'"), False: ("’", "'")}
 
 
 def respelt(token: str, opens: bool, knows: Knows) -> str:
-    """The token, unless the model knows only another spelling. `opens` is for straight marks."""
+    """Return another spelling of a token's quotation marks, if the model knows only that one.
+
+    Otherwise return the token unchanged. `opens` says whether a straight mark opens a quotation,
+    which its shape does not show.
+    """
     if knows(token):
         return token
     opens = opens if token in ('"', "'") else token in ("“", "‘", "``", "`")

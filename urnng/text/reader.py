@@ -24,24 +24,33 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Reader:
+    """Reads files of tokenised text, raw prose, bracketed trees or CoNLL-U, or a table's column.
+
+    With the format `auto`, it guesses each file's format. The path `-` is standard input.
+    """
+
     format: Format = "auto"
     encoding: str = "utf-8"
     skip_malformed: bool = False
     prose: bool = False  # whether a file that is inferred to be plain text is raw prose
     skipped: int = 0  # malformed trees so far
-    formats: dict[str, Format] = field(default_factory=dict)  # of each file so far
-    column: str | None = None  # of a table, whose cells are then read as its lines
-    knows: Knows | None = None  # whether a model knows a word, so that prose gets its quotes
+    formats: dict[str, Format] = field(default_factory=dict)  # the format of each file read so far
+    column: str | None = None  # if the file is a table, the column whose cells are read as lines
+    knows: Knows | None = None  # a model's `Vocabulary.knows`, to respell quotation marks in prose
     version: int = READER_VERSION
-    language: str = "en"  # whose rules split prose
+    language: str = "en"  # spaCy's code for the language of raw prose
 
     def read(self, path: str | Path) -> Iterator[Sentence]:
-        """Yield each sentence, and a wordless one for each blank line of plain text."""
+        """Yield each sentence of a file, and raise InputError at one that is too long.
+
+        A blank line of plain text gives a sentence with no words.
+        """
         for sentence in self.read_any_length(path):
             sentence.check_length()
             yield sentence
 
     def read_any_length(self, path: str | Path) -> Iterator[Sentence]:
+        """Return an iterator over a file's sentences like `read`, but with no limit on length."""
         name, lines = name_of(path), numbered_lines(path, self.encoding)
         if self.column is not None:
             lines = column_cells(decoded(lines, name, self.encoding), name, self.column)

@@ -1,4 +1,4 @@
-"""Remembers sentences without keeping their text."""
+"""Hashes sentences, so that a model can recognise those it was trained on without storing them."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,6 +10,6 @@ GOLD = "seen as gold trees"  # why such sentences are left out of figures
 
 
 def sentence_digest(words: Sequence[str]) -> str:
-    """The same for any copy of a sentence, whatever its case and punctuation."""
+    """Return a hash of a sentence that ignores its case and punctuation."""
     text = " ".join(filter(None, map(_LOOSE.normalise, words)))
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

@@ -1,4 +1,4 @@
-"""A sentence as it was read."""
+"""`Sentence`, which is what every reader yields, and the limit on its length."""
 
 import re
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ WORD = re.compile(r"\S+", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
+    """A sentence's words, its gold tree if it has one, and the file and line that it came from."""
+
     words: tuple[str, ...]  # empty for a blank line of plain text
     tree: Tree | None = None
     source: str = "input"
@@ -19,9 +21,11 @@ class Sentence:
 
     @property
     def place(self) -> str:
+        """Where the sentence is, as `file:line`, for messages."""
         return f"{self.source}:{self.line}"
 
     def check_length(self) -> None:
+        """Raise InputError if the sentence has more than `MAX_WORDS` words."""
         if len(self.words) > MAX_WORDS:
             raise InputError(
                 f"{self.place}: this sentence has {len(self.words):,} words, and the limit is "
@@ -31,6 +35,6 @@ class Sentence:
 
 
 def split_words(line: str) -> tuple[str, ...]:
-    """Split at ASCII white space only."""
+    """Split a line into words at ASCII white space. Other spaces stay inside their words."""
     # A printable line has no white space but the plain one, and `str.split` is much faster.
     return tuple(line.split() if line.isprintable() else WORD.findall(line))

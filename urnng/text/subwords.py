@@ -1,4 +1,4 @@
-"""An open vocabulary: each word is spelt in pieces, so none is unknown."""
+"""A vocabulary that spells each word in subword pieces, so that no word is unknown."""
 
 import hashlib
 import json
@@ -11,14 +11,14 @@ from urnng.errors import InputError
 from urnng.text.sentence import Sentence
 from urnng.text.vocabulary import SYMBOLS, SpeltWord, TextOptions, Vocabulary, pieces_of
 
-MAX_CHARACTERS = 200  # in a word, whose pieces are read one after another
-# A space after each word is the marker of its end. This is how a byte-level piece writes one.
+MAX_CHARACTERS = 200  # in a word; limited because its pieces are read one after another
+# A space is added after each word to mark its end. Byte-level pieces write a space like this.
 _WORD_END = "Ġ"
-_MOST_WORDS = 10_000_000  # that the pieces are learnt from; above it, all counts are scaled down
+_MOST_WORDS = 10_000_000  # to learn pieces from; a larger corpus has its counts scaled down
 
 
 def _tokeniser(pieces: Sequence[str] = (), merges: Sequence[Sequence[str]] = ()) -> Any:
-    """Byte-pair encoding over bytes, so that any text has a spelling."""
+    """Return a byte-pair tokeniser. It works on bytes, so that it can spell any text."""
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
     ids = {piece: number for number, piece in enumerate(pieces)}
@@ -29,6 +29,7 @@ def _tokeniser(pieces: Sequence[str] = (), merges: Sequence[Sequence[str]] = ())
 
 
 def check_spellable(sentence: Sentence) -> None:
+    """Raise InputError if a word of the sentence has more than `MAX_CHARACTERS` characters."""
     if len(longest := max(sentence.words, key=len, default="")) > MAX_CHARACTERS:
         raise InputError(
             f"{sentence.place}: the word {longest[:20]!r}... has {len(longest):,} characters, and "
@@ -37,7 +38,11 @@ def check_spellable(sentence: Sentence) -> None:
 
 
 class SubwordVocabulary(Vocabulary):
-    """Its `words` are pieces, commonest first. A word's id is a `SpeltWord`, which lists them."""
+    """A vocabulary of byte-pair pieces, which can spell any word.
+
+    Its `words` are the pieces, commonest first. A word's id is a `SpeltWord`, which lists the ids
+    of its pieces.
+    """
 
     def __init__(
         self, pieces: Sequence[str], merges: Sequence[Sequence[str]], options: TextOptions
@@ -48,7 +53,10 @@ class SubwordVocabulary(Vocabulary):
 
     @classmethod
     def learn(cls, counts: Mapping[str, int], options: TextOptions) -> Self:
-        """Learn `options.subwords` pieces from the counts of normal forms, or as many as fit."""
+        """Learn a vocabulary from the counts of normalised words.
+
+        It has `options.subwords` pieces, or fewer if the text does not have enough repeated pairs.
+        """
         from tokenizers import pre_tokenizers, trainers
 
         scale = min(1.0, _MOST_WORDS / sum(counts.values()))
@@ -90,18 +98,23 @@ class SubwordVocabulary(Vocabulary):
         return spell
 
     def id_of(self, form: str) -> SpeltWord:
+        """Return the id of a normalised word, which carries the ids of its pieces."""
         return self._spell(form)
 
     def knows(self, word: str) -> bool:
-        """Whether a word is common enough to be one piece."""
+        """Return whether a word is common enough to be a single piece."""
         form = self.options.normalise(word)
         return form is not None and len(self.id_of(form).pieces) == 1
 
     def check_words(self, sentence: Sentence) -> None:
+        """Raise InputError if a word of the sentence is too long to spell."""
         check_spellable(sentence)
 
     def decode(self, ids: Sequence[int]) -> tuple[str, ...] | None:
-        """Only a word's own spelling has a probability, so any other run of pieces is None."""
+        """Return the words that these pieces spell, or None if `encode` would spell them otherwise.
+
+        A word is only ever scored in its own spelling, so any other run of pieces is not a word.
+        """
         from tokenizers import decoders
 
         words = tuple(decoders.ByteLevel().decode([self.names[i] for i in ids]).split())
@@ -110,7 +123,7 @@ class SubwordVocabulary(Vocabulary):
 
 
 def vocabulary_from(described: Mapping[str, Any], options: TextOptions) -> Vocabulary:
-    """Return the vocabulary, of either kind, that `described` came from."""
+    """Rebuild a vocabulary, of words or of subwords, from the output of its `described` method."""
     if options.subwords:
         return SubwordVocabulary(described["words"], described["merges"], options)
     return Vocabulary(described["words"], described["classes"], options)

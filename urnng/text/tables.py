@@ -1,4 +1,4 @@
-"""A table whose cells are parted by tabs, commas or semicolons."""
+"""Reads tables whose cells are separated by tabs, commas or semicolons."""
 
 import csv
 import re
@@ -48,7 +48,7 @@ def _names(line: Line, delimiter: str) -> list[str]:
 
 
 def _locate(head: list[Line], name: str, column: str) -> tuple[str, int, int, int]:
-    """The delimiter, the lines to pass over, the column's index and the number of columns."""
+    """Return the delimiter, how many lines to skip, the column's index and the table's width."""
     wanted = column.strip().casefold()
     for skipped, line in enumerate(head, 1):
         splits = [(_names(line, delimiter), delimiter) for delimiter in _DELIMITERS[::-1]]
@@ -57,7 +57,7 @@ def _locate(head: list[Line], name: str, column: str) -> tuple[str, int, int, in
             titles = (sum(map(bool, _names(above, delimiter))) for above in head[: skipped - 1])
             if column.isdecimal() or max(titles, default=0) >= sum(
                 map(bool, names)
-            ):  # it is a cell
+            ):  # the match is an ordinary cell, not a header
                 break
             if names.count(wanted) > 1:
                 raise InputError(f"{name}:{line[0]}: two columns are named {column}. Rename one.")
@@ -76,12 +76,15 @@ def _locate(head: list[Line], name: str, column: str) -> tuple[str, int, int, in
 
 
 class Table(NamedTuple):
+    """A table that is being read, and the column of it that was asked for."""
+
     name: str  # of its file
     header: list[str]  # as typed or, if there is none, the columns' numbers from 1
     column: int  # the index of the one that was asked for
     rows: Iterator[Row]  # each with a cell for every column
 
     def index_of(self, column: str) -> int:
+        """Return a column's index, ignoring case. Raise InputError unless exactly one matches."""
         wanted = column.strip().casefold()
         found = [n for n, name in enumerate(self.header) if name.strip().casefold() == wanted]
         if len(found) != 1:
@@ -93,7 +96,11 @@ class Table(NamedTuple):
 
 
 def read_table(lines: Iterator[Line], name: str, column: str) -> Table:
-    """Find a table by one column, which is a name in the header or, with no header, a number."""
+    """Start reading a table, and find `column` in it. `name` is the file's, for messages.
+
+    `column` is a name in the header or, if there is no header, a number from 1. It is also used to
+    work out the delimiter, and to skip any title above the header.
+    """
     head = list(islice(lines, _TITLE_LINES))
     if not any(line.strip() for _, line in head):
         return Table(name, [column], 0, iter([]))
@@ -116,7 +123,7 @@ def read_table(lines: Iterator[Line], name: str, column: str) -> Table:
 
 
 def column_cells(lines: Iterator[Line], name: str, column: str) -> Iterator[Line]:
-    """Yield each row's cell in one column, with its line."""
+    """Yield the line number of each row of a table, and its cell in `column`."""
     table = read_table(lines, name, column)
     for number, cells in table.rows:
         yield number, cells[table.column].replace("\n", " ")

@@ -1,4 +1,4 @@
-"""Finds the trees in a treebank file, among banners and SGML, and gets past malformed ones."""
+"""Finds the trees in a treebank file, among banners and SGML, and can skip malformed ones."""
 
 import re
 from collections import deque
@@ -31,13 +31,15 @@ def _balance(line: str) -> int:
 
 
 def is_markup(line: str) -> bool:
+    """Return whether a line starts with an SGML tag. `<unk>` and `<s>` count as words, not tags."""
     return _LEADING_TAGS.match(line) is not None
 
 
 def without_markup(lines: Iterator[Line]) -> Iterator[Line]:
-    """Drop a file's SGML, the text that it holds, and stray bytes after the last closing tag.
+    """Drop a file's SGML tags, the text between them, and stray bytes after the last closing tag.
 
-    What is inside <S>, or looks like any part of a tree, goes on to be read or refused.
+    Anything inside `<S>`, or that looks like part of a tree, is kept, so that it is either read or
+    reported as malformed.
     """
     depth, in_sentence = 0, False
     for number, line in lines:
@@ -52,7 +54,7 @@ def without_markup(lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def without_comments(lines: Iterator[Line]) -> Iterator[Line]:
-    """Drop the comment lines between trees, and an id and a tab before a tree."""
+    """Drop the comment lines between trees, and any id that stands before a tree with a tab."""
     depth = 0
     for number, line in lines:
         start = line.lstrip(_BLANK)
@@ -66,7 +68,7 @@ def without_comments(lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def _starts_another(line: str, block: list[Line], depth: int) -> bool:
-    """Whether this line begins a new tree after the block, whose brackets stand `depth` open."""
+    """Return whether this line begins a new tree after `block`, which has `depth` brackets open."""
     opening = block[0][1]
     at_margin = _indent(line) <= _indent(opening)
     if depth > 0:
@@ -82,7 +84,11 @@ def _starts_another(line: str, block: list[Line], depth: int) -> bool:
 
 
 def _take_block(pending: deque[Line], lines: Iterator[Line]) -> list[Line]:
-    """Trees are released a block at a time: one that closes too early looks whole until later."""
+    """Return the lines up to the start of the next tree.
+
+    They are parsed together, because a tree that closes too early looks complete until its later
+    lines are read.
+    """
     block: list[Line] = []
     depth = 0
     while len(block) < MAX_TREE_LINES:
@@ -101,7 +107,7 @@ def _take_block(pending: deque[Line], lines: Iterator[Line]) -> list[Line]:
 
 
 def _malformed_lines(block: list[Line], following: str) -> tuple[int, int]:
-    """Where the bad tree starts and ends in a block that does not parse."""
+    """Return where the malformed tree starts and ends in a block that does not parse."""
     depths = list(accumulate(_balance(line) for _, line in block))
     whole = [index + 1 for index, depth in enumerate(depths) if depth == 0]
     start = whole[-1] if whole and depths[-1] > 0 else 0
@@ -120,9 +126,10 @@ def read_treebank(
     on_malformed: Callable[[MalformedTree, str], None],
     dialect: Dialect = "penn",
 ) -> Iterator[tuple[int, Tree]]:
-    """Yield each tree with its first line.
+    """Yield each tree, after the number of its first line.
 
-    `on_malformed` gets the error and what skipping would lose. It raises, or lets it be skipped.
+    For a malformed tree, `on_malformed` is called with the error and a description of the lines
+    that would be lost. It may raise an exception; if it returns, the tree is skipped.
     """
     pending: deque[Line] = deque()
     while block := _take_block(pending, lines):

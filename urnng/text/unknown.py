@@ -6,6 +6,10 @@ _SUFFIXES = ("ed", "ing", "ion", "er", "est", "ly", "ity", "y", "al")
 
 
 def berkeley_class(word: str, known: Container[str]) -> str:
+    """Return an unknown word's class, such as UNK-LC-ing, from its case, digits, dash and suffix.
+
+    `known` is the vocabulary, which shows whether a capitalised word is known in lower case.
+    """
     capitals = sum(character.isupper() for character in word)
     has_digit, has_dash = any(character.isdigit() for character in word), "-" in word
     lower = word.lower()

@@ -1,4 +1,4 @@
-"""What a model makes of a word: its normal form, then its id."""
+"""Turns words into ids: `TextOptions` normalises a word, and `Vocabulary` looks it up."""
 
 import re
 import unicodedata
@@ -19,25 +19,26 @@ SPOKEN_SYMBOLS = frozenset("%％‰&＆#＃@＠§′″'’")
 
 
 def is_punctuation(word: str, braces: bool = True) -> bool:
+    """Return whether a word has only Unicode punctuation and backticks, once it is unescaped."""
     return all(c == "`" or unicodedata.category(c).startswith("P") for c in plain(word, braces))
 
 
 @dataclass(frozen=True)
 class TextOptions:
-    """How a model treats text. They are saved with it."""
+    """How a model normalises and tokenises text. These options are saved with the model."""
 
     lowercase: bool = False
-    fold_numbers: bool = False
+    fold_numbers: bool = False  # whether every number becomes N
     keep_punctuation: bool = True
-    unknown: Literal["single", "berkeley"] = "single"
-    prose: bool = False
+    unknown: Literal["single", "berkeley"] = "single"  # one <unk>, or classes by spelling
+    prose: bool = False  # whether the model was trained on raw text, and so tokenises its input
     keep_symbols: bool = False  # where punctuation is removed, keep `SPOKEN_SYMBOLS`
     unescape_braces: bool = False  # whether -LCB- is the same word as {
     subwords: int | None = None  # the number of pieces that words are spelt in; None: whole words
     language: str = "en"  # the code of the blank spaCy pipeline that splits prose
 
     def normalise(self, word: str) -> str | None:
-        """The form that the model sees, or None if it never sees this word."""
+        """Return a word in the form that the model sees, or None if it is ignored punctuation."""
         kept = self.keep_punctuation or (self.keep_symbols and word in SPOKEN_SYMBOLS)
         if not kept and is_punctuation(word, self.unescape_braces):
             return None
@@ -48,9 +49,10 @@ class TextOptions:
 
 
 class SpeltWord(int):
-    """A word of an open vocabulary: a number that tells it from other words, and its pieces' ids.
+    """A word's id in a subword vocabulary: a hash of the word, with the ids of its `pieces`.
 
-    The number lies past every table, so code that overlooks the pieces fails and cannot mislead.
+    The number is larger than any row of an embedding table, so code that forgets about the pieces
+    fails at once, and does not give a wrong result.
     """
 
     pieces: tuple[int, ...]
@@ -67,9 +69,10 @@ def pieces_of(ids: Iterable[int]) -> list[int]:
 
 
 class Vocabulary:
-    """Ids run through the four symbols, the unknown-word classes, then the words.
+    """Maps words to ids and back.
 
-    Of the symbols only `<unk>` can be typed. A typed `<s>` is a word like any other.
+    The first ids are the four `SYMBOLS`, then come any classes of unknown words, then the words. Of
+    the symbols, only `<unk>` is recognised in text: a typed `<s>` is a word like any other.
     """
 
     def __init__(
@@ -87,7 +90,10 @@ class Vocabulary:
     def build(
         cls, counts: Mapping[str, int], options: TextOptions, size: int | None, min_count: int
     ) -> "Vocabulary":
-        """Keep the `size` most frequent normal forms that occur at least `min_count` times."""
+        """Return a vocabulary of the `size` commonest words that occur at least `min_count` times.
+
+        `counts` is of normalised words. If `size` is None, there is no limit on their number.
+        """
         seen = [word for word, count in counts.items() if count and word != SYMBOLS[UNKNOWN]]
         ranked = sorted(seen, key=lambda word: (-counts[word], word))
         words = [word for word in ranked[:size] if counts[word] >= min_count]
@@ -98,14 +104,17 @@ class Vocabulary:
         return cls(words, sorted(classes), options)
 
     def described(self) -> dict[str, Any]:
-        """Return it as plain data, apart from its options."""
+        """Return the vocabulary, without its options, as plain data to save as JSON."""
         return {"classes": self.classes, "words": self.words}
 
     def __len__(self) -> int:
         return len(self.names)
 
     def id_of(self, form: str) -> int:
-        """The id of a normal form. A class that training never met falls back to `<unk>`."""
+        """Return the id of a normalised word.
+
+        An unknown word gets the id of its class or, if training never met that class, of `<unk>`.
+        """
         known = self._word_ids.get(form)
         if known is not None:
             return known
@@ -114,14 +123,15 @@ class Vocabulary:
         return self._class_ids.get(berkeley_class(form, self._word_ids), UNKNOWN)
 
     def is_unknown(self, word_id: int) -> bool:
+        """Return whether a word's id is `<unk>` or a class of unknown words."""
         return word_id < self.first_word
 
     def knows(self, word: str) -> bool:
-        """Whether a word, as typed, has an id of its own."""
+        """Return whether a word, as it was typed, has an id of its own."""
         return self.options.normalise(word) in self._word_ids
 
     def seen(self, words: Sequence[str]) -> tuple[str, ...]:
-        """The words that the model sees, as they were typed."""
+        """Return the words that the model does not ignore, spelt as they were typed."""
         return tuple(word for word in words if self.options.normalise(word) is not None)
 
     def encode(self, words: Sequence[str]) -> tuple[list[int], list[int]]:
@@ -131,8 +141,8 @@ class Vocabulary:
         return ids, [position for position, form in enumerate(forms) if form is not None]
 
     def decode(self, ids: Sequence[int]) -> tuple[str, ...] | None:
-        """Return the words that a model has drawn, or None if they are not well formed."""
+        """Return the words for these ids. A subword vocabulary gives None for an ill-formed run."""
         return tuple(self.names[i] for i in ids)
 
     def check_words(self, sentence: Sentence) -> None:
-        """Refuse a sentence with a word that cannot be encoded. Here any word can be."""
+        """Raise InputError if a word cannot be encoded, which happens only with subwords."""

@@ -1,1 +1,1 @@
-"""Trees over words. They can be as deep as a sentence is long, so nothing here recurses."""
+"""Trees over words. A tree can be as deep as its sentence is long, so no code here recurses."""

@@ -1,4 +1,4 @@
-"""Reads bracketed trees from tokens."""
+"""Parses bracketed trees, such as `(S (NP (DT the) (NN owl)) (VBZ hunts))`."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,17 +21,22 @@ _NUMERALS = ("NUM", "CARD", "CD")
 
 
 class MalformedTree(ValueError):
+    """Brackets do not form a tree. `line` is the number of the line to report."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(problem)
         self.line = line
 
 
 class TooDeep(MalformedTree):
-    """Well formed so far, but past the limit."""
+    """A tree is well formed so far, but nests more than `MAX_NESTING` deep."""
 
 
 def base_label(label: str) -> str:
-    """NP for NP-SBJ-1, NP=2 or NP|PP. A label that starts with a dash is whole."""
+    """Return a label without its suffixes: NP for NP-SBJ-1, NP=2 or NP|PP.
+
+    A label that starts with a dash, such as -LRB-, is returned whole.
+    """
     return label if label.startswith("-") else re.split(r"[-=|]", label, maxsplit=1)[0]
 
 
@@ -40,7 +45,7 @@ def _is_historical_null(tag: str, word: str) -> bool:
 
 
 def _with_tags(lines: Iterable[tuple[int, str]], labels: bool) -> Iterator[tuple[int, str]]:
-    """Rewrite trees of bare words with (TAG word) leaves and, unless they have them, labels."""
+    """Give each bare word a dummy tag and, unless the trees have `labels`, each phrase a label."""
     opening, depth = False, 0
     for number, line in lines:
         tokens = []
@@ -57,9 +62,10 @@ def _with_tags(lines: Iterable[tuple[int, str]], labels: bool) -> Iterator[tuple
 def parse_brackets(
     lines: Iterable[tuple[int, str]], dialect: Dialect = "penn"
 ) -> Iterator[tuple[int, Tree]]:
-    """Yield each tree in some numbered lines, with the line that it starts on.
+    """Yield each tree in these numbered lines, after the number of the line that it starts on.
 
-    Null elements are dropped, then the phrases left empty, then the outer wrapper.
+    Null elements such as traces are dropped, then any phrases left empty, then an outer ROOT, TOP
+    or unlabelled bracket. Raise `MalformedTree` at the first mistake.
     """
     if dialect in ("untagged", "unlabelled"):
         lines = _with_tags(lines, labels=dialect == "untagged")
@@ -106,7 +112,7 @@ def parse_brackets(
                 else:
                     raise MalformedTree(number, "this tree closes one bracket too many")
                 if not opened:
-                    if not words and not historical:  # there, a note is a tree of its own
+                    if not words and not historical:  # a .psd file writes notes as wordless trees
                         raise MalformedTree(first, "this tree holds only null elements")
                     wrapped = bool(phrases) and phrases[0].label in WRAPPERS
                     kept = tuple(p for p in phrases[wrapped:] if p.end > p.start)

@@ -1,4 +1,4 @@
-"""Pictures of trees, for a terminal and as SVG."""
+"""Draws trees, as text for a terminal and as SVG."""
 
 import html
 import shutil
@@ -10,18 +10,23 @@ from wcwidth import wcswidth
 
 
 class Node(NamedTuple):
+    """A phrase or a word of a tree to be drawn. For a word, `word` is its position."""
+
     label: str
     children: list[int]  # positions in the list of nodes, where children come first
     word: int | None = None
 
 
 class Picture(NamedTuple):
+    """The elements of an SVG drawing, and its size in pixels."""
+
     width: float
     height: float
     body: str
 
     @property
     def svg(self) -> str:
+        """The drawing as a complete SVG document."""
         return f"{_opening(self.width, self.height)}{self.body}</svg>"
 
 
@@ -41,7 +46,7 @@ def _width(text: str) -> float:
 
 
 def _visible(text: str) -> str:
-    """Control characters would drive a terminal, and XML forbids them."""
+    """Escape control characters, which a terminal would obey and which XML forbids."""
     return "".join(
         ascii(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" or c in "\ufffe\uffff" else c
         for c in text
@@ -49,7 +54,7 @@ def _visible(text: str) -> str:
 
 
 def as_text(words: Sequence[str], nodes: Sequence[Node]) -> str:
-    """The root on the left and one word a line, so that long sentences do not wrap."""
+    """Draw a tree as text, with the root on the left and one word a line so that it never wraps."""
     lines = []
     pending = [(len(nodes) - 1, "", "")]  # a node, the start of its first line and of the others
     while pending:
@@ -73,7 +78,7 @@ def as_text(words: Sequence[str], nodes: Sequence[Node]) -> str:
 
 
 def as_picture(words: Sequence[str], nodes: Sequence[Node]) -> Picture:
-    """The words in a row, under their phrases."""
+    """Draw a tree as SVG, with the words in a row beneath their phrases."""
     step, gap = 26, 14
     places: list[tuple[float, int]] = []  # x, and the height above the words
     width = 0.0
@@ -102,7 +107,10 @@ def as_picture(words: Sequence[str], nodes: Sequence[Node]) -> Picture:
 
 
 def heat_map(words: Sequence[str], marginals: Sequence[Sequence[float]]) -> Picture:
-    """A cell for each span, from its row's word to its column's."""
+    """Draw span probabilities, `[N+1, N+1]`, as a grid in which likelier spans are darker.
+
+    Each cell is the span from its row's word to its column's word, inclusive.
+    """
     cell, margin = 20, max(map(_width, words)) + 8
     parts = []
     for i, word in enumerate(words):
@@ -120,7 +128,11 @@ def heat_map(words: Sequence[str], marginals: Sequence[Sequence[float]]) -> Pict
 
 
 def write_stacked(pictures: Iterable[Picture], out: IO[str]) -> None:
-    """One SVG of them all. Its size comes first but is known last, so the body waits on disk."""
+    """Write the pictures to `out` as one SVG document, one below another.
+
+    The document must begin with its size, which is known only at the end, so its body is kept in a
+    temporary file until then.
+    """
     width = height = 0.0
     with tempfile.TemporaryFile("w+", encoding="utf-8") as body:
         for picture in pictures:

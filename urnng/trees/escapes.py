@@ -1,21 +1,23 @@
-"""How treebanks spell the characters that brackets reserve."""
+"""Converts words to and from treebank spellings, such as -LRB- for an opening parenthesis."""
 
 _BRACES = {"-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]"}
 
 
 def escape(word: str) -> str:
+    """Spell parentheses as -LRB- and -RRB-, so that the word can stand in a bracketed tree."""
     return word.replace("(", "-LRB-").replace(")", "-RRB-")
 
 
 def unescape(word: str) -> str:
-    """Undo `escape`."""
+    """Turn -LRB- and -RRB- back into parentheses."""
     return word.replace("-LRB-", "(").replace("-RRB-", ")")
 
 
 def plain(word: str, braces: bool = True) -> str:
-    """The word as running text has it, from any treebank spelling.
+    """Return a word as ordinary text spells it, undoing a treebank's escapes.
 
-    Without `braces`, the escapes of braces and square brackets stay, as the first release had it.
+    If `braces` is false, the escapes of braces and square brackets are kept, which is how models
+    from the first release read them.
     """
     if braces and "B-" in word:
         for spelling, character in _BRACES.items():

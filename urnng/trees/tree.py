@@ -1,4 +1,4 @@
-"""The tree type."""
+"""`Tree`, the constituency tree that models return and that treebanks are read into."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,39 +16,59 @@ WRAPPERS = ("", "ROOT", "TOP")
 
 
 class Phrase(NamedTuple):
+    """A constituent of a tree, which covers `words[start:end]`."""
+
     start: int
+    """The position of its first word, counted from 0."""
     end: int
+    """The position after its last word."""
     label: str
+    """Its category, such as `NP`, or `X` in an unlabelled tree."""
 
 
 def unlabelled(spans: Iterable[Span], length: int) -> list[Phrase]:
-    """The phrases of these spans and of the whole sentence, parents first."""
+    """Return a phrase labelled X for each span and for the whole sentence, parents first."""
     return [Phrase(i, j, PHRASE) for i, j in parents_first({*spans, (0, length)})]
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Tagged words and the phrases over them, parents first, without the outer wrapper."""
+    """A constituency tree: the words of a sentence, their tags, and the phrases over them.
+
+    `str(tree)` gives brackets, such as `(X (X (T the) (T owl)) (T hunts))`, in which a parenthesis
+    in a word is spelt -LRB- or -RRB-. In a notebook, a tree shows itself as a picture.
+    """
 
     words: tuple[str, ...]
+    """The sentence's tokens."""
     tags: tuple[str, ...]
+    """Each word's part-of-speech tag, or `T` if it has none."""
     phrases: tuple[Phrase, ...]
+    """The constituents, from left to right with parents first. An outer ROOT or TOP is left out."""
     probabilities: Mapping[Span, float] | None = field(default=None, compare=False, repr=False)
+    """The probability of each of `spans`, if `Model.parse` was asked for them and has them."""
 
     @classmethod
     def from_spans(cls, words: Sequence[str], spans: Iterable[Span]) -> "Tree":
+        """Return the unlabelled tree with these spans, and the span of the whole sentence."""
         return cls.untagged(words, unlabelled(spans, len(words)))
 
     @classmethod
     def untagged(cls, words: Sequence[str], phrases: Iterable[Phrase]) -> "Tree":
+        """Return the tree with these phrases, which must come parents first. Every tag is `T`."""
         return cls(tuple(words), (TAG,) * len(words), tuple(phrases))
 
     @property
     def spans(self) -> list[Span]:
+        """Each phrase as a pair `(i, j)`, which covers `words[i:j]`."""
         return [(start, end) for start, end, _ in self.phrases]
 
     def walk(self) -> Iterator[Phrase | int | None]:
-        """Depth first: a phrase as it opens, a word's position, or None as a phrase closes."""
+        """Go through the tree in the order that its brackets are written.
+
+        Yield a `Phrase` where one opens, a word's position at each word, and None where a phrase
+        closes.
+        """
         phrases, ends = list(reversed(self._rooted())), []
         for position in range(len(self.words)):
             while phrases and phrases[-1].start == position:
@@ -60,7 +80,7 @@ class Tree:
                 yield None
 
     def _rooted(self) -> tuple[Phrase, ...]:
-        """The phrases, under an unlabelled wrapper if they would not read back without one."""
+        """Return the phrases, under an unlabelled root if they need one to be read back."""
         whole = Phrase(0, len(self.words), "")
         first = self.phrases[0] if self.phrases else whole
         has_root = first[:2] == whole[:2] and first.label not in WRAPPERS
@@ -80,20 +100,22 @@ class Tree:
         return "".join(parts)[1:]
 
     def draw(self) -> str:
-        """The tree for a terminal, one word a line."""
+        """Return a drawing of the tree as text for a terminal, with one word on each line."""
         return drawing.as_text(self.words, self._nodes())
 
     def picture(self) -> drawing.Picture:
+        """Return a drawing of the tree as SVG elements with their size, to combine with others."""
         return drawing.as_picture(self.words, self._nodes())
 
     def to_svg(self) -> str:
+        """Return a drawing of the tree as an SVG document."""
         return self.picture().svg
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
 
     def to_nltk(self) -> "nltk.Tree":
-        """The same tree as an `nltk.Tree`. NLTK must be installed."""
+        """Return the same tree as an `nltk.Tree`. NLTK must be installed."""
         import nltk
 
         stack = [nltk.Tree("", [])]
@@ -107,7 +129,7 @@ class Tree:
         return stack[0][0]
 
     def _nodes(self) -> list[drawing.Node]:
-        """Children first, the root last."""
+        """Return the nodes to draw, with children before their parents and the root last."""
         nodes: list[drawing.Node] = []
         stack = [drawing.Node("", [])]
         for step in self.walk():

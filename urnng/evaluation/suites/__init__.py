@@ -1,4 +1,4 @@
-"""Targeted syntactic evaluation."""
+"""Syntactic test suites, which ask whether a model prefers grammatical sentences."""
 
 from urnng.evaluation.suites.readers import read_suites
 from urnng.evaluation.suites.scoring import judge, sampled, score_suites

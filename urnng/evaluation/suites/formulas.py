@@ -1,4 +1,7 @@
-"""SyntaxGym's predictions. A formula is data: it is parsed here, and never run as code."""
+"""Parses and evaluates the formulas in which SyntaxGym states its predictions.
+
+A formula is only data: it is never run as Python code.
+"""
 
 import math
 import operator
@@ -20,8 +23,10 @@ _OPERATORS: dict[str, tuple[int, Callable[[Any, Any], Any]]] = {
 
 
 class Formula:
+    """A comparison of regions' surprisals, such as `(2;%bad%) > (2;%good%)`."""
+
     def __init__(self, text: str) -> None:
-        """Put the formula in postfix order, by the shunting-yard method."""
+        """Parse `text` into postfix order by the shunting-yard method, or raise ValueError."""
         self.steps: list[Region | float | str] = []
         waiting: list[str] = []
         wants_value = True
@@ -48,9 +53,11 @@ class Formula:
 
     @property
     def regions(self) -> set[Region]:
+        """The regions that the formula mentions."""
         return {step for step in self.steps if isinstance(step, tuple)}
 
     def holds(self, surprisals: Mapping[Region, float]) -> bool:
+        """Return whether the formula is true, given each region's surprisal."""
         stack: list[Any] = []
         for step in self.steps:
             if isinstance(step, str):

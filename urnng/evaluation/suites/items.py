@@ -1,33 +1,39 @@
-"""The two kinds of item that suites have."""
+"""The two kinds of test item: a minimal pair, and a prediction about surprisals."""
 
 from typing import NamedTuple
 
 from urnng.evaluation.suites.formulas import Formula
 
 Words = tuple[str, ...]
-WHOLE = ""  # the part that is the category's own row
+WHOLE = ""  # the name of the part that stands for the whole category
 
 
 class Pair(NamedTuple):
-    """Right if the first sentence is the more probable. It counts in each of `parts`."""
+    """A good sentence and a bad one. A model is right if it finds the first more probable.
+
+    The result counts towards each of `parts`, which are the subdivisions of its category.
+    """
 
     suite: str
     category: str
     parts: tuple[str, ...]
     sentences: tuple[Words, Words]
-    paradigm: str  # what the suite's published figure is a mean of
+    paradigm: str  # its group; a suite's published figure is the mean over these groups
     name: str  # its file and its number there, which the pairs of one triple share
 
 
 class Prediction(NamedTuple):
-    """Right if all the formulas hold of the regions' surprisals."""
+    """A SyntaxGym item: one sentence in several conditions, each divided into regions.
+
+    A model is right if its surprisals for the regions make all the formulas true.
+    """
 
     suite: str
     category: str
     parts: tuple[str, ...]
     conditions: dict[str, dict[str, Words]]  # each condition's regions, by number, in order
     formulas: list[Formula]
-    metric: str  # sum or mean, of a region's words
+    metric: str  # how the surprisals of a region's words are combined: sum or mean
     name: str
 
     @property

@@ -1,4 +1,4 @@
-"""Sentences' probabilities for comparing two of them, which sampling noise must not decide."""
+"""Scores minimal pairs, without sampling where it can, because noise would decide close pairs."""
 
 import math
 from collections.abc import Sequence
@@ -12,11 +12,14 @@ from urnng.model import Model
 from urnng.models.abilities import Parses, Sampling, ScoresWords, SumsTrees
 
 Method = Literal["all_trees", "beam", "score"]
-ENUMERATED = 9  # words, which have 1,430 trees
+ENUMERATED = 9  # the most words for which all trees are summed; 9 words have 1,430
 
 
 def method_for(model: Model, sentences: Sequence[Words]) -> Method:
-    """One method for all the sentences of a pair, so that its error favours neither."""
+    """Choose how to score a pair: by summing over all trees, by beam search, or by `Model.score`.
+
+    Both sentences get the same method, so that its error favours neither.
+    """
     network = model.network
     if isinstance(network, SumsTrees):
         longest = max(len(model.vocabulary.seen(words)) for words in sentences)
@@ -33,7 +36,7 @@ def log_probabilities(
     beam: int,
     prune: bool = False,
 ) -> list[float]:
-    """With the end, as natural logarithms."""
+    """Return each sentence's natural log-probability, including its end, computed by `method`."""
     if method == "all_trees":
         ids = [model.vocabulary.encode(words)[0] for words in sentences]
         return [float(x or 0) for x in model.in_batches(ids, model.network_as(SumsTrees).sum_trees)]

@@ -1,4 +1,4 @@
-"""Marvin and Linzen, BLiMP and its relatives, and SyntaxGym, as their authors publish them."""
+"""Reads test suites in their published formats: Marvin and Linzen, BLiMP, Zorro and SyntaxGym."""
 
 import json
 import pickle
@@ -49,7 +49,7 @@ def _marvin_linzen(path: Path, split: Split) -> Iterator[Item]:
 
 
 def _lines(path: Path) -> list[Line]:
-    """Those that are not blank."""
+    """Return the numbered lines of a UTF-8 file, without the blank ones."""
     try:
         lines = decoded(numbered_lines(path, "utf-8"), str(path), "utf-8")
         return [(number, line) for number, line in lines if line.strip()]
@@ -58,7 +58,7 @@ def _lines(path: Path) -> list[Line]:
 
 
 def _json_pairs(path: Path, split: Split) -> Iterator[Item]:
-    """BLiMP, or a relative such as JBLiMP. The first row shows which keys the file has."""
+    """Read BLiMP, or a similar suite such as JBLiMP. The first row shows which keys it uses."""
     first = None
     for number, line in _lines(path):
         try:
@@ -77,7 +77,7 @@ def _json_pairs(path: Path, split: Split) -> Iterator[Item]:
 
 
 def _zorro(path: Path, split: Split) -> Iterator[Item]:
-    """A bad sentence and then a good one, in a file named CATEGORY-PARADIGM.txt."""
+    """Read a file named CATEGORY-PARADIGM.txt, whose lines alternate bad and good sentences."""
     lines = [(number, split(line)) for number, line in _lines(path)]
     pairs = list(zip(lines[::2], lines[1::2], strict=False))
     alike = sum(2 * len({*bad} & {*good}) >= len({*good}) for (_, bad), (_, good) in pairs)
@@ -136,7 +136,11 @@ def _files(path: Path) -> list[Path]:
 
 
 def read_suites(path: Path, knows: Knows | None = None) -> list[Item]:
-    """Given a model's `knows`, quotation marks and apostrophes are spelt as it knows them."""
+    """Return the items of a suite's file, or of every suite under a folder.
+
+    A file's extension says which suite it is. `knows` is a model's `Vocabulary.knows`; if it is
+    given, quotation marks and apostrophes are respelt in the way that the model knows.
+    """
     items: list[Item] = []
     for file in _files(path):
         try:

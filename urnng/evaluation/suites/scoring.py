@@ -20,7 +20,7 @@ from urnng.models.abilities import Sampling
 
 
 def sampled(items: Sequence[Item], count: int, seed: int) -> list[Item]:
-    """At most `count` items of each paradigm. Which ones does not depend on the other paradigms."""
+    """Return at most `count` random items of each paradigm. Each paradigm is sampled separately."""
     names: dict[str, dict[str, None]] = defaultdict(dict)
     for item in items:
         names[f"{item.suite} {item.paradigm}"][item.name] = None
@@ -32,7 +32,11 @@ def sampled(items: Sequence[Item], count: int, seed: int) -> list[Item]:
 
 
 def _has_contrast(item: Item, id_of: Callable[[str], int | None], known: int, strict: bool) -> bool:
-    """Whether the model can tell the sentences apart, by words that it knows."""
+    """Return whether the model can tell an item's sentences apart, by words that it knows.
+
+    Ids below `known` are unknown words. If `strict`, every word must be known, not only those in
+    which the sentences differ.
+    """
     for one, other in combinations(item.sentences, 2):
         ids = [[i for i in map(id_of, words) if i is not None] for words in (one, other)]
         if not all(ids) or (ids[0] == ids[1] and one != other):
@@ -57,7 +61,10 @@ def _each_once(run: Callable[[list[Words]], Iterable[Any]], items: list[Item]) -
 
 
 def _holds(item: Prediction, surprisals: dict[Words, Any]) -> bool:
-    """The mean of an empty region is not a number, and makes a comparison false."""
+    """Return whether all of an item's formulas hold.
+
+    The mean of an empty region is NaN, which makes any comparison with it false.
+    """
     totals: dict[tuple[str, str], float] = {}
     for (condition, regions), words in zip(item.conditions.items(), item.sentences, strict=True):
         rows = (row.surprisal_bits for row in surprisals[words])
@@ -78,7 +85,12 @@ def judge(
     known_only: bool = False,
     prune: bool = False,
 ) -> list[Outcome]:
-    """Pairs go by probability with end, and a tie is wrong."""
+    """Return whether the model gets each item right.
+
+    A pair is right if its good sentence is the more probable, end included, and a tie is wrong. An
+    item is left out if the model cannot tell its sentences apart by words that it knows or, with
+    `known_only`, if it has any unknown word.
+    """
 
     @cache
     def id_of(word: str) -> int | None:
@@ -114,6 +126,7 @@ def score_suites(
     known_only: bool = False,
     prune: bool = False,
 ) -> dict[str, Any]:
+    """Run `judge` and then `summarise`, and return the summary with the settings that were used."""
     outcomes = judge(model, items, sampling, beam, known_only, prune)
     return (
         summarise(outcomes) | asdict(sampling) | {"beam": beam} | ({"prune": True} if prune else {})

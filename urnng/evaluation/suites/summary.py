@@ -1,4 +1,4 @@
-"""Accuracy and coverage by category, and each suite's overall figure by its published rule."""
+"""Computes accuracy and coverage by category, and each suite's overall figure as published."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urnng.evaluation.suites.items import WHOLE, Item
 from urnng.evaluation.tally import Tally
 
-# What each kind's figure is the mean of, and how many of those the published suite has.
+# For each suite: the groups that its figure is the mean of, and how many the published suite has.
 _RULES = {
     "marvin_linzen": ("categories", 15),
     "blimp": ("paradigms", 67),
@@ -20,6 +20,8 @@ LEFT_OUT = "Items that are left out count as neither right nor wrong; published 
 
 
 class Outcome(NamedTuple):
+    """Whether a model got one item right."""
+
     item: Item
     right: bool | None  # None if it was left out
     log_p: tuple[float, ...] = ()  # of a pair's sentences
@@ -48,7 +50,11 @@ def _overall(suite: str, paradigms: dict[str, Tally]) -> dict[str, Any]:
 
 
 def summarise(outcomes: Iterable[Outcome]) -> dict[str, Any]:
-    """Percentages."""
+    """Return accuracy and coverage, as percentages, for each category and for each whole suite.
+
+    Coverage is the share of items that were scored, and accuracy the share of those that were
+    right.
+    """
     tallies: dict[tuple[str, str], dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
     paradigms: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
     for item, right, _ in outcomes:
