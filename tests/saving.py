@@ -1,6 +1,7 @@
-"""Saves a tiny model of each family, and one unfinished run, for later releases to open.
+"""Saves a tiny model of each kind, and unfinished runs, for later releases to open.
 
-Run `python tests/saving.py` once for each new format version. Never rewrite an old folder.
+Run `python tests/saving.py` for each new format version, and after adding to `LATER_MODELS` or
+`LATER_RUNS`. It writes only what is missing: never rewrite an old folder.
 """
 
 import contextlib
@@ -27,6 +28,16 @@ MODELS = {
 # No dropout, whose draws belong to the release of torch.
 RUN = ["data=files", "data.train=text.txt", "size.dropout=0", "trainer.max_epochs=2"]
 
+# Kinds that came after the first release. Each folder has its own expected.json.
+LATER_MODELS = {
+    "binary_rnng_subwords": ["model=rnng", "data.subwords=280"],
+    "rnnlm_subwords": ["model=rnnlm", "data.subwords=280"],
+    "binary_rnng_keeping_symbols": ["data.keep_punctuation=false", "data.keep_symbols=true"],
+}
+LATER_RUNS = {
+    "run_with_optimizer": [*RUN, "optimizer=adamw", "scheduler=plateau", "data.subwords=280"],
+}
+
 
 def answers(folder):
     model = urnng.load(folder)
@@ -38,24 +49,46 @@ def answers(folder):
     return found
 
 
-def save():
-    expected = {}
-    for name, overrides in MODELS.items():
-        fit("scratch", *overrides)
-        shutil.move("scratch/model", name)
-        shutil.rmtree("scratch")
-        expected[name] = answers(name)
-    drawn = urnng.load("rnnlm").generate(60, max_length=8)
-    Path("text.txt").write_text("".join(f"{sentence}\n" for sentence in drawn))
-    fit("run", *RUN, "trainer.max_steps=2")
-    for name in ("report.html", "history.csv", "metrics.json", ".lock"):
-        Path("run", name).unlink(missing_ok=True)
-    expected["run"] = fit("scratch", *RUN)["valid"]["perplexity_with_end"]
+def save_model(name, overrides):
+    fit("scratch", *overrides)
+    shutil.move("scratch/model", name)
     shutil.rmtree("scratch")
-    Path("expected.json").write_text(json.dumps(expected, indent=2) + "\n")
+    return answers(name)
+
+
+def save_run(name, overrides):
+    """Stop a run after two steps, and return the perplexity at which it ends if left alone."""
+    fit(name, *overrides, "trainer.max_steps=2")
+    for file in ("report.html", "history.csv", "metrics.json", ".lock"):
+        Path(name, file).unlink(missing_ok=True)
+    shutil.rmtree(Path(name, "trees"), ignore_errors=True)
+    perplexity = fit("scratch", *overrides)["valid"]["perplexity_with_end"]
+    shutil.rmtree("scratch")
+    return perplexity
+
+
+def write_expected(folder, expected):
+    Path(folder, "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
+
+
+def save():
+    if not Path("expected.json").exists():
+        expected = {name: save_model(name, overrides) for name, overrides in MODELS.items()}
+        drawn = urnng.load("rnnlm").generate(60, max_length=8)
+        Path("text.txt").write_text("".join(f"{sentence}\n" for sentence in drawn))
+        write_expected(".", expected | {"run": save_run("run", RUN)})
+    for kinds, write in [(LATER_MODELS, save_model), (LATER_RUNS, save_run)]:
+        for name, overrides in kinds.items():
+            if not Path(name).exists():
+                write_expected(name, {name: write(name, overrides)})
+
+
+def expected_of(saved, name):
+    folder = saved / name if name in LATER_MODELS | LATER_RUNS else saved
+    return json.loads((folder / "expected.json").read_text())[name]
 
 
 if __name__ == "__main__":
-    (folder := SAVED / str(FORMAT_VERSION)).mkdir(parents=True)
+    (folder := SAVED / str(FORMAT_VERSION)).mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(folder), contextlib.redirect_stdout(sys.stderr):
         save()

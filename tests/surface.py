@@ -16,9 +16,14 @@ import urnng
 from lightning_modules.panels import CURVES, MARGINALS, TREES
 from urnng import models
 from urnng.cli.main import build_parser, main
+from urnng.induction.vote import counted_cues
 from urnng.model import Generated, Score, Surprisal
+from urnng.models.abilities import Draw, LogProbabilities, Parse, Step
+from urnng.models.binary_rnng.generator import JointScore
 from urnng.models.network import FAMILIES
+from urnng.predictors import Predictors
 from urnng.records import flattened
+from urnng.results import Vectors
 from urnng.trees.tree import Phrase
 
 # By the names that they were released under, so that an alias keeps a line true.
@@ -39,6 +44,33 @@ MEMBERS = {
     "lightning_modules:HoldThenDecay": "__init__",
     "lightning_modules:WarmThenLinear": "__init__",
     "datamodules:TextDataModule": "__init__",
+}
+# What someone who adds a family, a cue or an objective calls or overrides.
+EXTENDED = {
+    "urnng.models.network:Network": "check_text check_length reads_words device "
+    "initialise_uniformly evaluating retunable temperature bucketed takes_subwords",
+    "urnng.models.network:TrainingText": "vocabulary lengths labels tokens deepest_nesting",
+    "urnng.models.abilities:Parses": "decoders labelled",
+    "urnng.models.abilities:SumsTrees": "sum_trees",
+    "urnng.models.abilities:HasLatentTrees": "diagnose",
+    "urnng.models.abilities:Prunes": "pruned_word_log_probabilities",
+    "urnng.models.abilities:Analyses": "analyse",
+    "urnng.models.abilities:HasVectors": "vectors",
+    "urnng.models.abilities:ScoresRunningText": "score_running_text",
+    "urnng.models.abilities:Sampling": "samples temperature seed seeds",
+    "urnng.models.abilities:LogProbabilities": "from_weights",
+    "urnng.models:BinaryRNNG": "build_words build_generator build_span_encoder posterior "
+    "log_joint score_given_trees",
+    "urnng.models.binary_rnng.inference:SpanEncoder": "forward",
+    "urnng.batches:Batch": "ids lengths device phrases words pieces framed within upload",
+    "urnng.batches:TrainingBatch": "sentences seeds epochs_done",
+    "urnng.induction.cues:Cue": "charts",
+    "urnng.induction.cues:SentenceCue": "chart",
+    "urnng.induction.view:View": "__init__ __len__ facing crossing",
+    "urnng.induction.counts:Counts": "__init__",
+    "urnng.induction.vote:Vote": "__init__ evidence scores parse",
+    "lightning_modules:Objective": "needs_trees default_model network_method steps_per_epoch",
+    "lightning_modules:ELBO": "beta",
 }
 RUNS = [(), ("model=labelled_rnng",), ("model=rnnlm", "model.bptt=5")]
 
@@ -77,12 +109,14 @@ def _signature(function):
 def python():
     yield from (f"python urnng.{name}" for name in urnng.__all__)
     yield f"python urnng.load{_signature(urnng.load)}"
-    for path, names in MEMBERS.items():
+    yield f"python counted_cues{_signature(counted_cues)}"
+    for path, names in [*MEMBERS.items(), *EXTENDED.items()]:
         kind, title = pkgutil.resolve_name(path), path.split(":")[1]
         for name in names.split():
-            member = getattr(kind, "__dataclass_fields__", {}).get(name) or getattr(kind, name)
+            member = None if name in inspect.get_annotations(kind) else getattr(kind, name)
             yield f"python {title}.{name}{_signature(member) if callable(member) else ''}"
-    for kind in (Score, Surprisal, Generated, Phrase):
+    results = Score, Surprisal, Generated, Phrase, Predictors, Vectors
+    for kind in (*results, Draw, LogProbabilities, Parse, Step, JointScore):
         yield f"python {kind.__name__}{kind._fields}"
     for name, family in FAMILIES.items():
         aliases = [alias for alias, value in vars(models).items() if value is family]

@@ -7,12 +7,13 @@ import sys
 import tomllib
 from importlib.metadata import packages_distributions
 from itertools import chain
+from pathlib import Path
 
 import pytest
 import torch
 from omegaconf import OmegaConf
 from running import ROOT, composed, fit, read_json
-from saving import MODELS, RUN, SAVED, answers
+from saving import LATER_MODELS, LATER_RUNS, MODELS, RUN, SAVED, answers, expected_of
 from surface import RUNS, broken, surface, unpinned
 
 from urnng.errors import InputError
@@ -38,10 +39,10 @@ def test_every_family_has_a_saved_model():
     assert {*MODELS} == {*FAMILIES}
 
 
-@pytest.mark.parametrize("family", MODELS)
+@pytest.mark.parametrize("family", MODELS | LATER_MODELS)
 @pytest.mark.parametrize("saved", VERSIONS, ids=lambda path: path.name)
 def test_a_saved_model_gives_the_same_answers(saved, family):
-    expected = read_json(saved / "expected.json")[family]
+    expected = expected_of(saved, family)
     found = answers(saved / family)
     assert found.pop("trees", None) == expected.pop("trees", None)
     assert found == {k: pytest.approx(v, rel=1e-4) for k, v in expected.items()}
@@ -52,10 +53,11 @@ def unfinished(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
 
 
-def test_a_saved_checkpoint_ends_as_an_unbroken_run_did(unfinished, capsys):
-    perplexity = fit("run", *RUN)["valid"]["perplexity_with_end"]
+@pytest.mark.parametrize("name", ["run", *LATER_RUNS])
+def test_a_saved_checkpoint_ends_as_an_unbroken_run_did(name, unfinished, capsys):
+    perplexity = fit(name, *LATER_RUNS.get(name, RUN))["valid"]["perplexity_with_end"]
     assert "Resuming" in capsys.readouterr().err
-    assert perplexity == pytest.approx(read_json("expected.json")["run"], rel=1e-4)
+    assert perplexity == pytest.approx(expected_of(Path(), name), rel=1e-4)
 
 
 def test_a_newer_checkpoint_is_refused(unfinished):

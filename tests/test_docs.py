@@ -52,6 +52,7 @@ def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
     shutil.copy(ROOT / "tests/inputs/stimuli.csv", "regions.csv")
     write("blimp/a.jsonl", SENTENCES + '"linguistics_term": "agreement"}')
     releases.ptb(Path("treebank_3"))
+    releases.mikolov(Path("simple-examples"))
     releases.ctb_5(Path("ctb5.1"))
     releases.one_billion(Path("1-billion-word-language-modeling-benchmark-r13output"))
     shutil.copytree(encoder, "encoder")

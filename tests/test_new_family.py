@@ -1,4 +1,4 @@
-"""A family from outside the package needs no change inside it."""
+"""A family or a cue from outside the package needs no change inside it."""
 
 import json
 import math
@@ -10,12 +10,21 @@ import sys
 import pytest
 from running import ROOT, launch, read_json
 
+PAGE = (ROOT / "docs/architecture.md").read_text()
+*FAMILY, CUE = re.findall(r"```(?:python|yaml|toml)\n(.*?)```", PAGE, re.DOTALL)
+
+
+def test_the_manuals_cue_changes_the_vote():
+    exec(CUE, names := {})
+    trees = names["vote"]([["we", "saw", "a", "owl"], ["a", "elephants", "it", "ran"]])
+    assert [(0, 2) in tree.spans for tree in trees] == [True, True]
+    assert (0, 2) not in names["vote"]([["elephants", "a", "owls", "ran"]])[0].spans
+
 
 @pytest.fixture
 def plug_in(write, tmp_path):
     """The files of the manual's example, laid out as an installed package."""
-    page = (ROOT / "docs/architecture.md").read_text()
-    code, config, project = re.findall(r"```(?:python|yaml|toml)\n(.*?)```", page, re.DOTALL)
+    code, config, project = FAMILY
     write("site/bigram.py", code)
     write("mine/model/bigram.yaml", config)
     group, entry = re.fullmatch(r'\[project.entry-points."(.*)"\]\n(.*)\n', project).groups()

@@ -1,11 +1,9 @@
-"""A network with its vocabulary: words in; trees, scores and sentences out."""
+"""`Model`, which runs a trained network on sentences, and `load`, which opens a saved one."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 import torch
@@ -15,9 +13,12 @@ from urnng.arguments import require_count
 from urnng.batches import Batch, by_length
 from urnng.compute.jit import Array
 from urnng.errors import InputError
+from urnng.generation import MAX_TRIES as MAX_TRIES  # the first release has it here
+from urnng.generation import usable_sentences
 from urnng.hub import model_path
 from urnng.models.abilities import (
     Analyses,
+    Draw,
     Generates,
     HasVectors,
     Parse,
@@ -26,38 +27,45 @@ from urnng.models.abilities import (
     Sampling,
     Scores,
     ScoresWords,
-    TaggedParse,
 )
 from urnng.models.left_to_right import LeftToRight
 from urnng.models.network import Network
 from urnng.predictors import Predictors, figures_of
 from urnng.results import Generated, Score, Surprisal, Vectors
 from urnng.stimuli import score_frame
-from urnng.text.prose import tokenise
-from urnng.text.sentence import Sentence, split_words
-from urnng.text.vocabulary import END, PAD, START, SYMBOLS, Vocabulary
-from urnng.trees.binary import right_branching
-from urnng.trees.subsets import attachments, boundaries
-from urnng.trees.tree import PHRASE, TAG, Phrase, Tree
+from urnng.text.given import Text, given_sentences
+from urnng.text.sentence import Sentence
+from urnng.text.vocabulary import END, SYMBOLS, Vocabulary
+from urnng.trees.tree import Tree
+from urnng.unseen import whole_chart, whole_tree, whole_vectors
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 __all__ = ["Generated", "Model", "Score", "Surprisal", "load"]
 T = TypeVar("T")
-Text = str | Sequence[str]  # one sentence: a line, or its words
-BATCH_WORDS, BATCH_TREE_WORDS = 4096, 2**20  # in a batch; times samples or beam
-PIECES_A_WORD = 8  # on average, at most, in a generated sentence
-MAX_TRIES = 1000  # per generated sentence, on average
+BATCH_WORDS = 4096  # the most words in a batch, padding included
+BATCH_TREE_WORDS = 2**20  # the limit on a batch's words times the trees held for each sentence
 
 
 class Model:
-    """Methods take a list of sentences and return a list, or take one string and return one result.
+    """A network and its vocabulary, ready to parse, score and generate. Get one from `urnng.load`.
 
-    A sentence in a list is a string, split at spaces, or a list of words.
+    Given one string, a method returns one result. Given a list of sentences, it returns a list in
+    the same order. Each sentence in a list is a string or a list of words, so the single sentence
+    `["the", "owl"]` must be wrapped in another list. A string is split at spaces, or tokenised if
+    the model was trained on raw prose. A sentence may have up to 1,000 words.
+
+    A model that was trained without punctuation does not see it: its trees still cover those
+    tokens, but they add nothing to a score. Not every family of model has every method, and one
+    that it lacks raises `InputError`. `batch_size` is the most sentences that are run at once.
     """
 
     def __init__(self, network: Network, vocabulary: Vocabulary, batch_size: int = 256) -> None:
         self.network, self.vocabulary, self.batch_size = network, vocabulary, batch_size
-        self.gold_sentences: frozenset[str] = frozenset()  # digests of those seen as gold trees
-        self.saved_card = ""  # the one that it was loaded with
+        # Hashes of the sentences whose gold trees it was trained on. Evaluation leaves them out.
+        self.gold_sentences: frozenset[str] = frozenset()
+        self.saved_card = ""  # the text of the card in the folder that it was loaded from
         network.use_vocabulary(vocabulary)
 
     def card(self) -> str:
@@ -65,10 +73,33 @@ class Model:
         return folder.card_for(self.network, self.vocabulary, self.saved_card)
 
     def save(self, path: str | Path) -> None:
-        """Write a model folder, which `urnng.load` opens."""
+        """Write the model to the folder `path`, which `urnng.load` can open."""
         parts = self.network, self.vocabulary, self.gold_sentences, self.saved_card
         folder.save(Path(path).expanduser(), *parts)
 
+    # A str is also an Iterable[str], so in each pair of overloads the one for a str comes first.
+    @overload
+    def parse(  # type: ignore[overload-overlap]
+        self,
+        sentences: str,
+        *,
+        decoder: str | None = ...,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+        probabilities: bool = ...,
+    ) -> Tree: ...
+    @overload
+    def parse(
+        self,
+        sentences: Iterable[Text],
+        *,
+        decoder: str | None = ...,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+        probabilities: bool = ...,
+    ) -> list[Tree]: ...
     def parse(
         self,
         sentences: str | Iterable[Text],
@@ -78,25 +109,51 @@ class Model:
         temperature: float | None = None,
         seed: int = 0,
         probabilities: bool = False,
-    ) -> Any:
-        """A `Tree` over every word given, as typed. `probabilities` adds each span's."""
+    ) -> Tree | list[Tree]:
+        """Return each sentence's `Tree`, which covers all of its tokens, spelt as they were given.
+
+        `decoder` names the way that the tree is chosen, and the default is the family's first. A
+        binary RNNG has `cky`, the most probable tree under its parser q; `mbr`, the tree with the
+        most expected correct spans; and `rerank`, the generator's favourite among q's best tree and
+        trees sampled from q. `samples`, `temperature` and `seed` control that sampling, as in
+        `score`.
+
+        With `probabilities`, each tree's `probabilities` field is filled in, if the family can give
+        them. An empty sentence raises `InputError`.
+        """
         sampling = self.sampling(samples, temperature, seed)
         parses = self._parses(sentences, decoder, sampling, probabilities)
-        trees = [self._over_all_words(*row) for row in parses]
+        trees = [whole_tree(*row, self.network_as(Parses).labelled) for row in parses]
         return trees[0] if isinstance(sentences, str) else trees
 
     def span_probabilities(self, sentences: Iterable[Text]) -> list[Array]:
-        """[N+1, N+1] over all of a sentence's words. With no marginals, its tree's spans have 1."""
-        charts = []
-        for words, kept, parse in self._parses(sentences, None, self.sampling(100), True):
-            charts.append(chart := np.zeros((len(words) + 1,) * 2))
-            for span in self._over_all_words(words, kept, parse).spans:
-                chart[span] = 1
-            if parse is not None and parse.marginals is not None:
-                edges = boundaries(kept, len(words))
-                chart[np.ix_(edges, edges)] = parse.marginals[: len(edges), : len(edges)]
-        return charts
+        """Return for each sentence the probability that each span is a constituent.
 
+        For a sentence of N tokens the array is `[N+1, N+1]`, and entry `(i, j)` is for
+        `words[i:j]`. If the family gives no probabilities, the spans of its best tree have 1 and
+        all others 0.
+        """
+        parses = self._parses(sentences, None, self.sampling(100), True)
+        return [whole_chart(*row, self.network_as(Parses).labelled) for row in parses]
+
+    @overload
+    def score(  # type: ignore[overload-overlap]
+        self,
+        sentences: str,
+        *,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+    ) -> Score: ...
+    @overload
+    def score(
+        self,
+        sentences: Iterable[Text],
+        *,
+        samples: int = ...,
+        temperature: float | None = ...,
+        seed: int = ...,
+    ) -> list[Score]: ...
     def score(
         self,
         sentences: str | Iterable[Text],
@@ -104,8 +161,14 @@ class Model:
         samples: int = Sampling.samples,
         temperature: float | None = None,
         seed: int = 0,
-    ) -> Any:
-        """A `Score` per sentence, by importance sampling in the families that need it."""
+    ) -> Score | list[Score]:
+        """Return each sentence's `Score`, which holds its log-probability.
+
+        An RNNG cannot sum over all trees, so it estimates the sum by importance sampling: it
+        samples `samples` trees from its parser, whose scores are first divided by `temperature`.
+        The default temperature is the family's own. A sentence's samples depend on `seed` and its
+        own words, not on the other sentences. Families with exact scores ignore these options.
+        """
         network, sampling = self.network_as(Scores), self.sampling(samples, temperature, seed)
 
         def rows(batch: Batch) -> Iterable[tuple[float, ...]]:
@@ -122,12 +185,23 @@ class Model:
             scores.append(Score(with_end, without_end, len(ids), unknown, effective))
         return scores[0] if isinstance(sentences, str) else scores
 
+    @overload
+    def surprisal(  # type: ignore[overload-overlap]
+        self, sentences: str, *, beam: int = ..., prune: bool = ...
+    ) -> list[Surprisal]: ...
+    @overload
+    def surprisal(
+        self, sentences: Iterable[Text], *, beam: int = ..., prune: bool = ...
+    ) -> list[list[Surprisal]]: ...
     def surprisal(
         self, sentences: str | Iterable[Text], *, beam: int = 100, prune: bool = False
-    ) -> Any:
-        """Per sentence, a `Surprisal` for each word and then one for the end.
+    ) -> list[Surprisal] | list[list[Surprisal]]:
+        """Return each sentence's list of `Surprisal`: one for each token, then one for the end.
 
-        `prune` makes a search quicker and slightly less exact. It does nothing where there is none.
+        A word's surprisal is -log2 of its probability given the words before it. An RNNG
+        approximates it by beam search, and a larger `beam` is slower and more exact. `prune` makes
+        a binary RNNG's search quicker and slightly less exact; a labelled RNNG refuses it. Neither
+        option affects a family whose surprisals are exact, such as the LSTM.
         """
         search = self._word_scorer(prune)
 
@@ -137,8 +211,21 @@ class Model:
 
         return self._by_word(sentences, beam, figures, Surprisal)
 
-    def predictors(self, sentences: str | Iterable[Text], *, beam: int = 100) -> Any:
-        """Like `surprisal`, but each row is `Predictors`, which also describes the beam."""
+    @overload
+    def predictors(self, sentences: str, *, beam: int = ...) -> list[Predictors]: ...  # type: ignore[overload-overlap]
+    @overload
+    def predictors(
+        self, sentences: Iterable[Text], *, beam: int = ...
+    ) -> list[list[Predictors]]: ...
+    def predictors(
+        self, sentences: str | Iterable[Text], *, beam: int = 100
+    ) -> list[Predictors] | list[list[Predictors]]:
+        """Return each sentence's list of `Predictors`: one for each token, then one for the end.
+
+        They hold what `surprisal` gives, and also measures of the parser's effort, for comparing
+        with reading times. Those measures describe a binary RNNG's beam search, so they depend on
+        `beam`.
+        """
         network = self.network_as(Analyses)
 
         def figures(batch: Batch) -> Iterable[Any]:
@@ -149,79 +236,82 @@ class Model:
 
     def score_table(
         self,
-        table: Any,
+        table: "DataFrame",
         column: str,
         *,
         group_by: str | Sequence[str] | None = None,
         **options: Any,
-    ) -> Any:
-        """Return a pandas DataFrame with our scores beside its own columns.
+    ) -> "DataFrame":
+        """Score the text in one column of a pandas DataFrame, and return a copy with scores added.
 
-        A row is a sentence or, with `group_by`, a region of one. The options are `per_word`,
-        `predictors`, `partial_trees`, `raw`, and those of `score` and `surprisal`.
+        By default each row is a sentence, and gets the fields of `Score`. With `group_by`, each row
+        is a region of a sentence: rows that agree in those columns are joined in order, and each
+        gets its region's surprisal. A new column whose name is taken gets the prefix `urnng_`.
+
+        Among the options, `per_word=True` gives a row for each word. For words or regions,
+        `predictors=True` adds the numbers of `Predictors`, and `partial_trees=True` its
+        `partial_tree`. `raw=True` tokenises every cell, and `raw=False` only splits at spaces. The
+        options of `score` and `surprisal` are accepted too.
         """
         return score_frame(self, table, column, group_by, **options)
 
-    def vectors(self, sentences: str | Iterable[Text]) -> Any:
-        """Return `Vectors` for each sentence. An RNNG reads it with the tree that `parse` gives."""
+    @overload
+    def vectors(self, sentences: str) -> Vectors: ...  # type: ignore[overload-overlap]
+    @overload
+    def vectors(self, sentences: Iterable[Text]) -> list[Vectors]: ...
+    def vectors(self, sentences: str | Iterable[Text]) -> Vectors | list[Vectors]:
+        """Return each sentence's `Vectors`: the network's hidden states, for probing.
+
+        An RNNG reads the sentence along the tree that `parse` gives, so later words can affect a
+        state through that tree.
+        """
         network, texts = self.network_as(HasVectors), self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
         found = self.in_batches([ids for ids, _ in encoded], network.vectors, texts=texts)
         results = []
         for words, (_, kept), vectors in zip(texts, encoded, found, strict=True):
-            states, spans = vectors or (np.zeros((0, self.network.config["width"])), {})
-            edges = boundaries(kept, len(words))
-            every = np.full((len(words), states.shape[1]), np.nan, states.dtype)
-            every[kept] = states
-            results.append(Vectors(every, {(edges[i], edges[j]): v for (i, j), v in spans.items()}))
+            states, spans = vectors or (np.zeros((0, self.network.config.get("width", 0))), {})
+            results.append(whole_vectors(words, kept, states, spans))
         return results[0] if isinstance(sentences, str) else results
 
     def generate(self, count: int = 10, *, seed: int = 0, max_length: int = 100) -> list[Generated]:
-        """Draw sentences. One that is empty, ill-formed or too long is drawn again, and counted."""
+        """Sample `count` sentences from the model, each of at most `max_length` words.
+
+        A sample that is empty, ill-formed or too long is thrown away, and counted in the next
+        result's `redraws`. If a sentence takes over 1,000 tries on average, raise `InputError`.
+        With the same `seed`, a larger `count` only adds sentences at the end.
+        """
         network = self.network_as(Generates)
         require_count(max_length, "max_length")
         source = torch.Generator(self.network.device).manual_seed(seed)
-        results: list[Generated] = []
-        tries = redraws = 0
-        longest = max_length * (PIECES_A_WORD if self.vocabulary.options.subwords else 1)
-        while len(results) < count:
-            if tries >= MAX_TRIES * (len(results) + 1):
-                raise InputError(
-                    f"Gave up after {tries:,} tries, of which {len(results)} ended properly within "
-                    f"{max_length} words. Raise the length limit, or train the model for longer."
-                )
-            # A fixed number at a time, so that a larger count only adds sentences.
+
+        def sample(tries: int, longest: int) -> list[Draw | None]:
             with self.network.evaluating():
-                draws = network.draw(64, longest, source)
-            tries += len(draws)
-            for draw in draws:
-                usable = draw is not None and not {PAD, START, END} & {*draw.ids}
-                words = self.vocabulary.decode(draw.ids) if draw and usable else None
-                if not (draw and words) or len(words) > max_length:
-                    redraws += 1
-                    continue
-                tree = Tree.untagged(words, draw.phrases) if draw.phrases else None
-                results.append(Generated(words, tree, redraws))
-                redraws = 0
-        return results[:count]
+                return network.draw(tries, longest, source)
+
+        return usable_sentences(sample, self.vocabulary, count, max_length)
 
     @property
     def default_decoder(self) -> str | None:
-        """None if the model cannot parse."""
+        """The decoder that `parse` uses by default, or None if the model cannot parse."""
         return self.network.decoders[0] if isinstance(self.network, Parses) else None
 
     def sampling(self, samples: int, temperature: float | None = None, seed: int = 0) -> Sampling:
-        """With no temperature given, the family's own."""
+        """Return these settings as a `Sampling`. The temperature defaults to the family's own."""
         own = self.network.temperature
         return Sampling(samples, own if temperature is None else temperature, seed)
 
     def check_length(self, sentence: Sentence) -> None:
-        """Refuse a sentence that is too long for any model, or for this one's memory."""
+        """Raise InputError if a sentence, or one of its words, is too long for this model.
+
+        All models share one limit on the number of words. A family may have a lower one, for
+        memory.
+        """
         sentence.check_length()
         self.vocabulary.check_words(sentence)
         try:
             self.network.check_length(len(sentence.words), sentence.place)
-        except InputError:  # the words that it never sees do not count
+        except InputError:  # check again without the tokens that the network never sees
             self.network.check_length(len(self.vocabulary.seen(sentence.words)), sentence.place)
 
     def network_as(self, ability: Callable[..., T]) -> T:
@@ -234,7 +324,7 @@ class Model:
     able = network_as  # its name in the first release
 
     def _word_scorer(self, prune: bool) -> Callable[[Batch, int], Array]:
-        """The network's method for surprisal, if it has one that can do as asked."""
+        """Return the network's method for scoring words, or raise InputError if it has none."""
         network = self.network_as(ScoresWords)
         if prune and not isinstance(network, LeftToRight):
             return self.network_as(Prunes).pruned_word_log_probabilities
@@ -247,9 +337,12 @@ class Model:
         trees: int = 1,
         texts: Sequence[Sequence[str]] = (),
     ) -> list[T | None]:
-        """Run batches of near lengths; return the results in order, None for an empty sentence.
+        """Call `run` on batches of sentences of similar length, and return its results in order.
 
-        `sentences` are ids. Given the `texts` that they came from, a batch also has its `words`.
+        `sentences` are lists of word ids, and an empty one gets None. `run` returns one result for
+        each sentence of its batch. `trees` is how many trees it holds for each sentence, and a
+        large number makes the batches smaller. If `texts`, the same sentences as words, is given,
+        each batch also has its `words`.
         """
         results: list[T | None] = [None] * len(sentences)
         budget = min(BATCH_WORDS, BATCH_TREE_WORDS // trees)
@@ -267,17 +360,20 @@ class Model:
         sentences: str | Iterable[Text],
         beam: int,
         figures: Callable[[Batch], Iterable[list[dict[str, Any]]]],
-        kind: Any,
-    ) -> Any:
-        """Make a row of this `kind` for each word and the end, with the figures of those seen."""
+        kind: Callable[..., T],
+    ) -> list[T] | list[list[T]]:
+        """Return for each sentence a row of type `kind` for each token, and one for the end.
+
+        `figures` gives the rows' fields for the words that the network sees. Other tokens get NaN.
+        """
         require_count(beam, "beam")
         texts = self._words(sentences)
         encoded = [self.vocabulary.encode(words) for words in texts]
-        # A hypothesis holds a whole stack.
+        # Each item of the beam holds a whole stack, so it is budgeted as several trees.
         found = self.in_batches([ids for ids, _ in encoded], figures, 8 * beam, texts)
         tables = []
         for words, (ids, kept), seen in zip(texts, encoded, found, strict=True):
-            rows = [kind(word, math.nan, False, False) for word in words]
+            rows: list[Any] = [kind(word, math.nan, False, False) for word in words]
             rows.append(kind(SYMBOLS[END], math.nan, False, True))
             for index, position in enumerate([*kept, len(words)] if ids else []):
                 assert seen is not None
@@ -289,7 +385,7 @@ class Model:
     def _parses(
         self, sentences: str | Iterable[Text], decoder: str | None, draws: Sampling, marginals: bool
     ) -> Iterable[tuple[tuple[str, ...], list[int], Parse | None]]:
-        """Each sentence's words, the positions of those that the network sees, and its parse."""
+        """Return each sentence's words, the positions that the network sees, and its parse."""
         network = self.network_as(Parses)
         decoder = decoder or network.decoders[0]
         if decoder not in network.decoders:
@@ -307,44 +403,21 @@ class Model:
         return zip(texts, (kept for _, kept in encoded), parses, strict=True)
 
     def _words(self, sentences: str | Iterable[Text]) -> list[tuple[str, ...]]:
-        options = self.vocabulary.options
-        prose = partial(tokenise, knows=self.vocabulary.knows, language=options.language)
-        split = prose if options.prose else split_words
+        """Return each sentence as a tuple of words, or raise InputError if one cannot be used."""
         texts = []
-        for number, text in enumerate([sentences] if isinstance(sentences, str) else sentences, 1):
-            if isinstance(text, str) and "\n" in text.strip():
-                raise InputError(f"Sentence {number} has several lines. Give a list of sentences.")
-            words = split(text) if isinstance(text, str) else tuple(text)
-            if split_words(" ".join(words)) != words:
-                raise InputError(f"Sentence {number} has a word that is empty or holds a space.")
-            self.check_length(Sentence(words, line=number))
-            texts.append(words)
+        for sentence in given_sentences(sentences, self.vocabulary):
+            self.check_length(sentence)
+            texts.append(sentence.words)
         return texts
-
-    def _over_all_words(self, words: tuple[str, ...], kept: list[int], parse: Parse | None) -> Tree:
-        """Put back the tokens that the model did not see."""
-        if parse is None:
-            return Tree.from_spans(words, right_branching(len(words)))
-        phrases, edges = parse.phrases, boundaries(kept, len(words))
-        if len(kept) < len(words):
-            moved = [Phrase(edges[i], edges[j], label) for i, j, label in phrases]
-            present = {phrase[:2] for phrase in moved}
-            added = [Phrase(*span, PHRASE) for span in attachments(kept, len(words))]
-            if not self.network_as(Parses).labelled:  # a binary tree stays binary
-                moved += [phrase for phrase in added if phrase[:2] not in present]
-            phrases = sorted(moved, key=lambda phrase: (phrase.start, -phrase.end))
-        tree = Tree.untagged(words, phrases)
-        if isinstance(parse, TaggedParse):
-            tags = dict(zip(kept, parse.tags, strict=True))
-            tree = replace(tree, tags=tuple(tags.get(i, TAG) for i in range(len(words))))
-        if parse.marginals is None:
-            return tree
-        chosen = {(edges[i], edges[j]): float(parse.marginals[i, j]) for i, j, _ in parse.phrases}
-        return replace(tree, probabilities={span: chosen.get(span, 1.0) for span in tree.spans})
 
 
 def load(path: str | Path, device: str | torch.device = "cpu") -> Model:
-    """Open a model folder, a run's folder, or `hf://OWNER/NAME` on Hugging Face."""
+    """Open a trained model, and put it on `device`, such as `"cpu"` or `"cuda"`.
+
+    `path` is a model folder, the folder of a training run, or `hf://OWNER/NAME` for a model on
+    Hugging Face. The files are JSON and safetensors, so opening them runs no code from the folder.
+    Raise `InputError` if the model is missing or damaged, or if the device cannot be used.
+    """
     path = model_path(path)
     network, vocabulary = folder.restore(path)
     try:
