@@ -42,6 +42,7 @@ nav:
       - data.md
       - trees.md
       - surprisal.md
+      - tutorial.md
       - paper.md
       - collapse.md
       - lightning.md

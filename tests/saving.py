@@ -30,12 +30,12 @@ RUN = ["data=files", "data.train=text.txt", "size.dropout=0", "trainer.max_epoch
 
 # Kinds that came after the first release. Each folder has its own expected.json.
 LATER_MODELS = {
-    "binary_rnng_subwords": ["model=rnng", "data.subwords=280"],
-    "rnnlm_subwords": ["model=rnnlm", "data.subwords=280"],
+    "binary_rnng_subwords": ["model=rnng", "data.subwords=300"],
+    "rnnlm_subwords": ["model=rnnlm", "data.subwords=300"],
     "binary_rnng_keeping_symbols": ["data.keep_punctuation=false", "data.keep_symbols=true"],
 }
 LATER_RUNS = {
-    "run_with_optimizer": [*RUN, "optimizer=adamw", "scheduler=plateau", "data.subwords=280"],
+    "run_with_optimizer": [*RUN, "optimizer=adamw", "scheduler=plateau", "data.subwords=300"],
 }
 
 

@@ -50,6 +50,7 @@ def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
         write(name, text)
     write("items.csv", "item,text\n" + "".join(f'1,"{line}"\n' for line in text.splitlines()))
     shutil.copy(ROOT / "tests/inputs/stimuli.csv", "regions.csv")
+    shutil.copy(ROOT / "docs/garden_paths.csv", ".")
     write("blimp/a.jsonl", SENTENCES + '"linguistics_term": "agreement"}')
     releases.ptb(Path("treebank_3"))
     releases.mikolov(Path("simple-examples"))
