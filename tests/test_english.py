@@ -12,7 +12,7 @@ A. Writer
 CHAPTER I. The Wood.
 
 ‘I don’t sing,’ said the owl, who had been asked for a song by
-Fox and by Hen. It was _very_ late.
+Fox and by Hen. It was _very_ late,--too late.
 
 *    *    *
 """
@@ -27,7 +27,7 @@ GUIDE = """    Where to Go
 """
 SAID = [
     "' I do n't sing , ' said the owl , who had been asked for a song by Fox and by Hen .",
-    "It was very late .",
+    "It was very late , -- too late .",
 ]
 
 

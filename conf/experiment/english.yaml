@@ -57,7 +57,7 @@ induce:
       batch_size: 64
     optim:
       name: adamw
-      lr: 6.0e-3
+      lr: 9.0e-3
       clip: 20.0
       action_lr: null
       q_lr: 3.0e-3

@@ -16,7 +16,7 @@ data:
 
 optim:
   name: adamw
-  lr: 6.0e-3
+  lr: 9.0e-3
   clip: 20.0
   betas: [0.9, 0.99]
   weight_decay_epochs: 1.0

@@ -16,13 +16,14 @@ from urnng.text.lines import Line, decoded, numbered_lines
 from urnng.text.prose import read_prose
 
 HELD_OUT = "chilit/alice.txt"
-_VERSION = 1  # raise it whenever the same files would give other sentences
+_VERSION = 2  # raise it whenever the same files would give other sentences
 _VALID = 2000  # sentences
 _TITLE_LINES = 2  # of a ChiLit book: its name and its author
 _CLOSED = re.compile(r"""([.!?:;—]|--)['")\]]*$""")
 _OPENED = re.compile(r"""['"(\[]*[A-Z]""")
 _NUMBERED = re.compile(r"(CHAPTER|BOOK|PART|VOLUME|Chapter|Section|Table|Figure) [\dIVXLC]+\b")
 _SPELLINGS = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "•": " ", "_": ""})
+_DASH = re.compile(r"--+|—+")  # spaCy parts one from two letters, but not from other punctuation
 _LONGEST_HEADING = 100  # characters
 _FULL_LINE = 0.7  # of a paragraph's longest: a wrapped line is seldom shorter
 
@@ -60,7 +61,8 @@ def sentences_of(path: Path, is_book: bool) -> Iterator[tuple[str, ...]]:
     """Yield a file's tokenised sentences, without its headings or a book's title lines."""
     lines = decoded(numbered_lines(path, "utf-8"), str(path), "utf-8")
     plain = [(number, text.translate(_SPELLINGS)) for number, text in lines]
-    for sentence in read_prose(without_headings(plain[_TITLE_LINES * is_book :]), str(path)):
+    body = without_headings(plain[_TITLE_LINES * is_book :])
+    for sentence in read_prose(((n, _DASH.sub(" -- ", text)) for n, text in body), str(path)):
         yield sentence.words
 
 
