@@ -39,6 +39,12 @@ def mikolov(root):
     return root
 
 
+def english(root):
+    put(root / "chilit/alice.txt", "A Title\nAn Author\n\nThe owl sings. It was late.\n")
+    put(root / "oanc/a.txt", "".join(f"The owl finds {n} maps, and sings.\n\n" for n in range(40)))
+    return root
+
+
 CTB_IDS = [1, 270, 271, 300, 301, 325, 400, 440, 815, 816, 885, 886, 1001, 1137, 1148, 1151]
 
 

@@ -23,6 +23,12 @@ INDUCE = [
     "induce.grammar.trainer.max_epochs=1",
     "induce.rnng.trainer.max_epochs=1",
 ]
+ENGLISH = [
+    "induce.parser.model.width=8",
+    "induce.parser.trainer.max_epochs=1",
+    "trainer.limit_train_batches=1",
+    "data.subwords=300",
+]
 
 
 def slow(*values):
@@ -37,9 +43,15 @@ def composed(*overrides, **options):
 def merged(run_dir, overrides):
     """The tiny settings under these, where a later key replaces an earlier one."""
     other_data = any(text.startswith(("data=", "experiment=")) for text in overrides)
-    pipelines = {"model=induce", "experiment=craft_induce", "experiment=induce"}
+    pipelines = {
+        "model=induce",
+        "experiment=craft_induce",
+        "experiment=induce",
+        "experiment=english",
+    }
     stages = INDUCE if pipelines & {*overrides} and "model=rnnlm" not in overrides else []
     stages = ["model.width=8", "model.nonterminals=3"] if "model=pcfg" in overrides else stages
+    stages = [*stages, *ENGLISH] if "experiment=english" in overrides else stages
     everything = [*TINY, *stages, *([] if other_data else SAMPLE), f"run_dir={run_dir}", *overrides]
     return list({text.split("=")[0]: text for text in everything}.values())
 

@@ -16,10 +16,12 @@ from urnng_runner.global_batch import spread_over
 from urnng_runner.grammars import device_slots
 from urnng_runner.placement import find_placement
 
+NODES = {1: "gpu01", 2: "gpu[01-02]"}
+
 
 def job(tasks, nodes=1):
     """What a batch script sees, by sbatch's manual."""
-    shape = {"SLURM_NTASKS": tasks, "SLURM_NNODES": nodes, "SLURM_NODELIST": f"gpu[01-0{nodes}]"}
+    shape = {"SLURM_NTASKS": tasks, "SLURM_NNODES": nodes, "SLURM_NODELIST": NODES[nodes]}
     return shape | {"SLURM_JOB_ID": 7, "SLURM_PROCID": 0, "SLURM_LOCALID": 0, "SLURM_NODEID": 0}
 
 
@@ -29,7 +31,7 @@ def step(tasks, nodes=1):
         "SLURM_STEP_ID": 0,
         "SLURM_STEP_NUM_TASKS": tasks,
         "SLURM_STEP_NUM_NODES": nodes,
-        "SLURM_STEP_NODELIST": f"gpu[01-0{nodes}]",
+        "SLURM_STEP_NODELIST": NODES[nodes],
         "SLURM_PROCID": tasks - 1,
         "SLURM_LOCALID": tasks // nodes - 1,
         "SLURM_NODEID": nodes - 1,

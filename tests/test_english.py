@@ -52,15 +52,8 @@ def test_titles_headings_and_tables_are_left_out_and_alice_is_held_out(root):
 def test_a_small_parser_spreads_the_vote_over_the_whole_text(root, write, tmp_path, cli):
     text = cli("convert", LAYOUTS["sample"](60).splits["train"].files[0], "--to", "text")
     write("english/oanc/b.txt", text.replace("\n", "\n\n"))
-    tiny = [
-        "induce.grammar.model.width=8",
-        "induce.grammar.model.nonterminals=3",
-        "induce.grammars=1",
-    ]
-    tiny += [f"induce.{stage}.trainer.max_epochs=1" for stage in ("grammar", "parser", "rnng")]
-    tiny += ["induce.parser.model.width=8", "trainer.limit_train_batches=1", "data.subwords=300"]
     run = tmp_path / "run"
-    metrics = fit(run, "experiment=english", f"data.root={root}", "induce.vote_on=20", *tiny)
+    metrics = fit(run, "experiment=english", f"data.root={root}", "induce.vote_on=20")
     voted, parsed = (
         (run / "stages" / s / "trees.mrg").read_text().splitlines() for s in ("vote", "parse")
     )

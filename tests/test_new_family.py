@@ -16,9 +16,8 @@ PAGE = (ROOT / "docs/architecture.md").read_text()
 
 def test_the_manuals_cue_changes_the_vote():
     exec(CUE, names := {})
-    trees = names["vote"]([["we", "saw", "a", "owl"], ["a", "elephants", "it", "ran"]])
-    assert [(0, 2) in tree.spans for tree in trees] == [True, True]
-    assert (0, 2) not in names["vote"]([["elephants", "a", "owls", "ran"]])[0].spans
+    trees = names["vote"]([["owls", "sing", "a"], ["owls", "a", "sing"]])
+    assert [tree.spans for tree in trees] == [[(0, 3), (0, 2)], [(0, 3), (1, 3)]]
 
 
 @pytest.fixture

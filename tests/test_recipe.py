@@ -61,7 +61,9 @@ def test_rates_follow_the_global_batch_under_this_recipe_alone(tmp_path, recipe,
 
 
 def test_weight_decay_lasts_as_many_epochs_at_any_batch_and_width():
-    recipe = Optimisation(lr=0.01, reference_batch=64, reference_width=128, weight_decay_epochs=3)
+    recipe = Optimisation(
+        "adamw", 0.01, reference_batch=64, reference_width=128, weight_decay_epochs=3
+    )
     for sentences, steps, width, lr in [(64, 400, 128, 0.01), (256, 100, 512, 0.005)]:
         run = recipe.for_run(sentences, steps, width)
         assert run.lr == pytest.approx(lr)

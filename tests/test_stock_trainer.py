@@ -156,8 +156,8 @@ def test_the_schedule_stops_any_optimiser(way):
             return [optimiser], [HoldThenDecay(optimiser, hold_epochs=0, min_lr=3e-21)]
 
     data, fitter = sample(), trainer(max_epochs=9)
-    own = {"optimizer": lambda weights: torch.optim.Adagrad(weights, lr=1e-20), "min_lr": 3e-21}
-    settings = own | {"hold_epochs": 0} if way == "optimizer" else STUCK
+    own = {"optimizer": lambda weights: torch.optim.Adagrad(weights, lr=1e-20)}
+    settings = own | {"hold_epochs": 0, "min_lr": 0.3} if way == "optimizer" else STUCK
     fitter.fit((Own if way == "override" else NextWord).for_data(data, width=8, **settings), data)
     (group,), (config,) = fitter.optimizers[0].param_groups, fitter.lr_scheduler_configs
     assert isinstance(config.scheduler, torch.optim.lr_scheduler.LRScheduler)
