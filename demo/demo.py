@@ -30,7 +30,7 @@ def show_garden_path(model: Model) -> None:
 def adapt(name: str, run: Path) -> None:
     """Train on the text, as a user would. The command prints a few trees and its figures."""
     keys = {"init_from": name, "data.train": TEXT, "data.test": HELD_OUT, "run_dir": run}
-    command = ["experiment=adapt", "logger=csv", f"evaluation.samples={SAMPLES}"]
+    command = ["experiment=adapt", "data=files", "logger=csv", f"evaluation.samples={SAMPLES}"]
     command += [f"{key}={value}" for key, value in keys.items()]
     print(f"\nAdapting it to a text about bees:\npython train.py {' '.join(command)}\n", flush=True)
     if status := subprocess.run([sys.executable, "-m", "train", *command]).returncode:

@@ -265,9 +265,6 @@ def test_every_experiment_takes_a_step(tmp_path, trained, write, choice):
     makers = {"ctb": releases.ctb_5, "sample": None}
     if make := makers.get(config.data.name, getattr(releases, config.data.name, None)):
         extra.append(f"data.root={make(tmp_path / 'data')}")
-    if config.data.name == "files":
-        text = write("text.txt", "the owl sings .\nthe owls sing .\n")
-        extra += [f"data.{split}={text}" for split in ("train", "valid", "test")]
     if config.model.name == "rnng_urnng":
         extra.append(f"init_from={trained('model=rnng')}")
     if config.data.name == "one_billion" and config.model.name in ("rnng", "labelled_rnng"):

@@ -1,8 +1,7 @@
 # @package _global_
-# Adapts a trained binary RNNG to a small text by the ELBO. Add init_from=MODEL data.train=FILE.
+# Adapts a trained binary RNNG to a small text by the ELBO. Add init_from=MODEL, and the data.
 defaults:
   - override /model: rnng_urnng
-  - override /data: files
 
 size:
   dropout: 0.1

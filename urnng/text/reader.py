@@ -39,6 +39,7 @@ class Reader:
     knows: Knows | None = None  # a model's `Vocabulary.knows`, to respell quotation marks in prose
     version: int = READER_VERSION
     language: str = "en"  # spaCy's code for the language of raw prose
+    warns_of_joins: bool = True  # whether to warn if a file inferred to be prose has wrapped lines
 
     def read(self, path: str | Path) -> Iterator[Sentence]:
         """Yield each sentence of a file, and raise InputError at one that is too long.
@@ -67,7 +68,8 @@ class Reader:
             return read_conllu(lines, name)
         knows = self.knows if self.version > 1 else None
         if found == "prose" and self.column is None:
-            return read_prose(lines, name, self.format == "auto", knows, self.language)
+            warn = self.warns_of_joins and self.format == "auto"
+            return read_prose(lines, name, warn, knows, self.language)
         if found == "prose":  # a row stays one sentence
             return (
                 Sentence(tokenise(cell, knows, self.language), None, name, number)
