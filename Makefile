@@ -7,7 +7,7 @@ TESTS ?= not slow
 .PHONY: demo docs test test-all install
 
 demo: install
-	$(BIN)/python train.py
+	$(BIN)/python demo/demo.py
 
 test: .venv/dev-installed docs
 	$(BIN)/ruff check .

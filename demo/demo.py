@@ -39,7 +39,7 @@ def adapt(name: str, run: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a binary RNNG that reads raw English")
+    parser.add_argument("model", nargs="?", default="english", help="a binary RNNG of raw English")
     parser.add_argument("--run-dir", type=Path, default=Path("runs/demo"))
     options = parser.parse_args()
     model = urnng.load(options.model)

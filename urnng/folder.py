@@ -17,6 +17,7 @@ from urnng.arguments import checked
 from urnng.atomic import replacing, write_json, write_text
 from urnng.errors import InputError
 from urnng.models.network import FAMILIES, Network
+from urnng.packaged import MODELS
 from urnng.text.subwords import vocabulary_from
 from urnng.text.vocabulary import TextOptions, Vocabulary
 
@@ -108,6 +109,11 @@ def _find(path: Path) -> Path:
     for folder in (path / "model", path):
         if (folder / CONFIG).is_file():
             return folder
+    if str(path) in MODELS:
+        raise InputError(
+            f"{path} holds no model, and hides the shipped model of that name. Rename it, work in "
+            f"another folder, or give {MODELS[str(path)]}."
+        )
     raise InputError(
         f"{path}: there is no model here. Give a run's folder, or the model folder in it, which "
         f"holds {CONFIG} once the run has validated."

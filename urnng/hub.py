@@ -1,19 +1,25 @@
-"""Finds the folder of a model that is given by a path, or by its name on Hugging Face."""
+"""Finds a model's folder from its path, its name in this package, or its name on Hugging Face."""
 
 import re
 from pathlib import Path
 
 from urnng.errors import InputError
+from urnng.packaged import MODELS
 
 _ADDRESS = re.compile(r"hf:/+([\w.-]+/[\w.-]+)(?:@([\w./-]+))?/?")  # a Path keeps only one slash
 _FILES = ["config.json", "vocabulary.json", "model.safetensors", "README.md"]
 
 
 def model_path(name: str | Path) -> Path:
-    """Return a local path, after downloading `hf://OWNER/NAME[@REVISION]`. An existing one wins."""
+    """Return the local path of a model, after downloading it if it is `hf://OWNER/NAME[@REVISION]`.
+
+    A path that exists wins over a shipped model's name, and over a name on Hugging Face.
+    """
     path = Path(name).expanduser()
-    if path.exists() or not str(name).startswith("hf:/"):
+    if path.exists():
         return path
+    if not str(name).startswith("hf:/"):
+        return MODELS.get(str(name), path)
     if not (address := _ADDRESS.fullmatch(str(name))):
         raise InputError(f"{name}: a model on Hugging Face is named hf://OWNER/NAME.")
     from huggingface_hub import snapshot_download
