@@ -35,6 +35,9 @@ def test_figures_go_with_the_weights_that_they_describe(tmp_path, trained):
     model.network.generator.word_bias.data += 1
     model.save(tmp_path)
     assert "None are recorded" in (tmp_path / "README.md").read_text()
+    model.save(tmp_path / "run/model")
+    with pytest.raises(InputError, match="new folder"):
+        model.save(tmp_path / "run")
 
 
 def test_a_users_readme_stays_and_an_older_model_has_a_card(tmp_path, write, cli):

@@ -167,6 +167,17 @@ def test_quotes_in_prose_become_the_models_own(typed, known):
     assert " ".join(tokenise(typed, Vocabulary(known).knows)) == expected
 
 
+@pytest.mark.parametrize(
+    ("known", "expected"),
+    [
+        (["--", "...", "'", "'ve"], "I know -- I 've , -- at o'clock ..."),
+        (["—", "…", "’", "’ve"], "I know — I’ve , — at o’clock …"),
+    ],
+)
+def test_dashes_and_rare_apostrophes_become_the_models_own(known, expected):
+    assert " ".join(tokenise("I know—I’ve, — at o’clock…", Vocabulary(known).knows)) == expected
+
+
 def corpus_of(**files):
     return open_corpus(LAYOUTS["files"](**{k: str(v) for k, v in files.items()}), Preparation())
 

@@ -106,6 +106,8 @@ def test_a_real_tables_positions_name_its_critical_words(trained, public_data, c
             "no columns are named items",
         ),
         ("item,text\n1,a\n", ["--group-by", "item"], "--column"),
+        ('text\titem\n"a\nb"\t1\n', ["--column", "text"], "a.csv:2: a quoted cell"),
+        ("x,x,text\n1,2,a\n", ["--column", "text", "--json"], "JSON would lose one"),
         ("item,text\n1,a\n2," + "a " * 1001, ["--column", "text"], "a.csv:3"),
     ],
 )
@@ -116,3 +118,18 @@ def test_mistakes(trained, write, cli, table, flags, message):
 def test_a_dataframes_missing_column_is_named(trained):
     with pytest.raises(InputError, match="named sentence"):
         urnng.load(trained()).score_table(pandas.DataFrame({"text": ["a"]}), "sentence")
+
+
+def test_a_dataframes_keys_are_read_as_the_commands(trained):
+    model, table = urnng.load(trained()), pandas.DataFrame({"k": ["1", "1 "], "t": ["the", "owl"]})
+    assert list(model.score_table(table, "t", group_by="k").sentence) == ["the owl"] * 2
+    with pytest.raises(InputError, match="row:2: a cell of k is empty"):
+        model.score_table(table.assign(k=["1", ""]), "t", group_by="k")
+
+
+def test_joining_two_sentences_is_warned_of(trained, inputs, cli, caplog):
+    command = "score", trained(), inputs / "stimuli.csv", "--column", "text", "--group-by"
+    cli(*command, "item,condition")
+    assert "several sentences" not in caplog.text
+    cli(*command, "item")
+    assert "stimuli.csv:2: this stimulus seems to have several sentences" in caplog.text

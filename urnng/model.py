@@ -73,9 +73,14 @@ class Model:
         return folder.card_for(self.network, self.vocabulary, self.saved_card)
 
     def save(self, path: str | Path) -> None:
-        """Write the model to the folder `path`, which `urnng.load` can open."""
-        parts = self.network, self.vocabulary, self.gold_sentences, self.saved_card
-        folder.save(Path(path).expanduser(), *parts)
+        """Write the model to the folder `path`, which `urnng.load` can open.
+
+        Raise `InputError` if that is a run's folder, since `load` would open the run's own model.
+        """
+        target = Path(path).expanduser()
+        if (target / "model" / folder.CONFIG).is_file():
+            raise InputError(f"{path} holds a model already, in model/. Save to a new folder.")
+        folder.save(target, self.network, self.vocabulary, self.gold_sentences, self.saved_card)
 
     # A str is also an Iterable[str], so in each pair of overloads the one for a str comes first.
     @overload

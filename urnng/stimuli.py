@@ -1,8 +1,10 @@
 """Scores a table of experimental stimuli: by sentence, by region, or by space-separated word."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from urnng.errors import InputError
@@ -17,14 +19,14 @@ if TYPE_CHECKING:
 
     from urnng.model import Model
 
+log = logging.getLogger(__name__)
+
 Tokens = tuple[str, ...]
 Figures = dict[str, Any]
 CLASH_PREFIX = "urnng_"
 # These describe the state after a token, so a word or region takes its last token's value.
 # The other figures are summed over its tokens.
 _STATES = ("entropy_bits", "stack_depth", "partial_tree")
-
-
 PREDICTORS = ("distance", "entropy_bits", "entropy_change_bits", "stack_depth", "nodes_closed")
 
 
@@ -80,6 +82,32 @@ def stimuli_of(
         words = [(row, *word) for row in rows for word in split(texts[row])]
         stimuli.append(Stimulus(words, rows))
     return stimuli
+
+
+def group_keys(
+    cells: Sequence[Sequence[str]], names: Sequence[str], places: Sequence[tuple[str, int]]
+) -> list[Tokens]:
+    """Return each row's key, from its cells in the columns `names`. None of them may be empty."""
+    keys = [tuple(cell.strip() for cell in row) for row in cells]
+    for key, (source, line) in zip(keys, places, strict=True):
+        if not all(key):
+            raise InputError(
+                f"{source}:{line}: a cell of {','.join(names)} is empty, so it is unclear which "
+                "sentence this region belongs to. Fill it in on every row."
+            )
+    return keys
+
+
+def _warn_of_several_sentences(sentences: Sequence[Sentence]) -> None:
+    """Warn once. A model that was trained on single sentences is very surprised by a second."""
+    for sentence in sentences:
+        if any(a in (".", "!", "?") and b[0].isalpha() for a, b in pairwise(sentence.words)):
+            log.warning(
+                "%s: this stimulus seems to have several sentences, and is scored as one. Put each "
+                "in its own row or, if its rows were joined by mistake, group by more columns.",
+                sentence.place,
+            )
+            return
 
 
 def _combined(tokens: Sequence[Figures], columns: Sequence[str]) -> Figures:
@@ -139,14 +167,16 @@ def score_stimuli(
     """
     stimuli = stimuli_of(texts, groups, lambda text: split_stimulus(text, model.vocabulary, raw))
     sentences = [stimulus.tokens for stimulus in stimuli]
-    for stimulus, tokens in zip(stimuli, sentences, strict=True):
-        model.check_length(Sentence(tokens, None, *places[stimulus.rows[0]]))
+    placed = [Sentence(stimulus.tokens, None, *places[stimulus.rows[0]]) for stimulus in stimuli]
+    for sentence in placed:
+        model.check_length(sentence)
+    _warn_of_several_sentences(placed)
     ids = [i for tokens in sentences for i in model.vocabulary.encode(tokens)[0]]
     unknown_rate = sum(map(model.vocabulary.is_unknown, ids)) / max(1, len(ids))
     extra = [*PREDICTORS * predictors, *["partial_tree"] * partial_trees]
     if groups is None and not per_word:
         if extra:
-            raise InputError("Predictors are for words or regions. Ask for one or the other.")
+            raise InputError("Predictors are for words or regions. Give per_word=True or group_by.")
         scores = model.score(sentences, samples=samples, temperature=temperature, seed=seed)
         return Scored(list(Score._fields), list(enumerate(map(list, scores))), unknown_rate)
     tables: Any  # for each sentence, a list of Predictors or of Surprisal
@@ -179,12 +209,13 @@ def score_frame(
     for name in (column, *keys):
         if list(table.columns).count(name) != 1:
             raise InputError(f"The table needs one column named {name}; it has {[*table.columns]}.")
-    if table[keys].isna().any(axis=None):
-        raise InputError(f"A cell of {', '.join(keys)} is empty, so its region has no sentence.")
-    cells = zip(table[column], table[column].isna(), strict=True)
-    texts = ["" if missing else str(cell) for cell, missing in cells]
-    groups = list(table[keys].itertuples(index=False, name=None)) if keys else None
-    places = [("row", number) for number in range(1, len(texts) + 1)]
+
+    def cells(name: str) -> list[str]:
+        pairs = zip(table[name], table[name].isna(), strict=True)
+        return ["" if missing else str(cell) for cell, missing in pairs]
+
+    texts, places = cells(column), [("row", number) for number in range(1, len(table) + 1)]
+    groups = group_keys([*zip(*map(cells, keys), strict=True)], keys, places) if keys else None
     scored = score_stimuli(model, texts, groups, places, **options)
     ours = {
         name: [values[index] for _, values in scored.rows]

@@ -43,16 +43,20 @@ def run_record(
         for key, value in identifying_settings(settings).items()
         if value is not None and key != "data.url"
     }
-    sources = [f"{uses_line(training['uses'])}"] if "uses" in training else []
+    notes = [f"{name}: {note}" for name, note in corpus.notes.items() if note]
+    sources = [uses_line(training["uses"])] if "uses" in training else []
+    start = ""
+    if "induce" in settings:
+        start = "A pipeline, whose earlier stages have the keys `induce.*`. Its last stage took "
     return "\n".join(
         [
             "## Data\n",
-            _block("\n".join([corpus.counts_table(), *sources])),
+            _block("\n".join([corpus.counts_table(), *notes, *sources])),
             "## Figures\n",
             "Of the best model by validation perplexity.\n",
             tabulate(headline_rows(metrics), ["", *metrics], "pipe", disable_numparse=True) + "\n",
             "## Recipe\n",
-            f"{training['steps']:,} steps, or {training['epochs']:.3g} epochs, on "
+            f"{start}{training['steps']:,} steps, or {training['epochs']:.3g} epochs, on "
             f"{training['device']}, with these settings:\n",
             _block("\n".join(f"{key}={value}" for key, value in keys.items())),
         ]

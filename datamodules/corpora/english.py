@@ -14,6 +14,7 @@ from urnng.atomic import replacing_folder, write_text
 from urnng.errors import InputError
 from urnng.text.lines import Line, decoded, numbered_lines
 from urnng.text.prose import read_prose
+from urnng.text.quotes import dashes_parted
 
 HELD_OUT = "chilit/alice.txt"
 _VERSION = 2  # raise it whenever the same files would give other sentences
@@ -23,7 +24,6 @@ _CLOSED = re.compile(r"""([.!?:;—]|--)['")\]]*$""")
 _OPENED = re.compile(r"""['"(\[]*[A-Z]""")
 _NUMBERED = re.compile(r"(CHAPTER|BOOK|PART|VOLUME|Chapter|Section|Table|Figure) [\dIVXLC]+\b")
 _SPELLINGS = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "•": " ", "_": ""})
-_DASH = re.compile(r"--+|—+")  # spaCy parts one from two letters, but not from other punctuation
 _LONGEST_HEADING = 100  # characters
 _FULL_LINE = 0.7  # of a paragraph's longest: a wrapped line is seldom shorter
 
@@ -62,7 +62,7 @@ def sentences_of(path: Path, is_book: bool) -> Iterator[tuple[str, ...]]:
     lines = decoded(numbered_lines(path, "utf-8"), str(path), "utf-8")
     plain = [(number, text.translate(_SPELLINGS)) for number, text in lines]
     body = without_headings(plain[_TITLE_LINES * is_book :])
-    for sentence in read_prose(((n, _DASH.sub(" -- ", text)) for n, text in body), str(path)):
+    for sentence in read_prose(((n, dashes_parted(text)) for n, text in body), str(path)):
         yield sentence.words
 
 

@@ -7,7 +7,7 @@ from urnng.cli.rows import write_rows
 from urnng.cli.warnings import warn_of_unknown_words
 from urnng.errors import InputError
 from urnng.model import Model
-from urnng.stimuli import score_stimuli, unclashed
+from urnng.stimuli import group_keys, score_stimuli, unclashed
 from urnng.text.lines import decoded, name_of, numbered_lines
 from urnng.text.tables import read_table
 
@@ -22,20 +22,18 @@ def score_table(model: Model, arguments: Namespace, options: dict[str, Any]) -> 
     lines = decoded(numbered_lines(arguments.file, encoding), name, encoding)
     table = read_table(lines, name, arguments.column)
     rows, groups = list(table.rows), None
+    places = [(name, line) for line, _ in rows]
     if arguments.group_by:
-        keys = [table.index_of(key) for key in arguments.group_by.split(",")]
-        groups = [tuple(cells[key].strip() for key in keys) for _, cells in rows]
-        for (line, _), group in zip(rows, groups, strict=True):
-            if not all(group):
-                raise InputError(
-                    f"{name}:{line}: a cell of {arguments.group_by} is empty, so it is unclear "
-                    "which sentence this region belongs to. Fill it in on every row."
-                )
+        names = arguments.group_by.split(",")
+        keys = [table.index_of(key) for key in names]
+        groups = group_keys([[cells[key] for key in keys] for _, cells in rows], names, places)
+    if arguments.json and len({*table.header}) < len(table.header):
+        raise InputError(f"{name}: two columns have one name, so JSON would lose one. Rename it.")
     scored = score_stimuli(
         model,
         [cells[table.column] for _, cells in rows],
         groups,
-        [(name, line) for line, _ in rows],
+        places,
         per_word=arguments.per_word,
         raw=_RAW[arguments.format],
         **options,

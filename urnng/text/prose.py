@@ -9,7 +9,7 @@ from typing import Any
 
 from urnng.errors import InputError
 from urnng.text.lines import Line
-from urnng.text.quotes import Knows, respelt
+from urnng.text.quotes import Knows, dashes_parted, has_unknown_dash, respelt
 from urnng.text.sentence import Sentence
 
 log = logging.getLogger(__name__)
@@ -45,31 +45,45 @@ def _opens(token: Any) -> bool:
     return not token.whitespace_ and token.i + 1 < len(token.doc) and bool(free)
 
 
+def _stretches(tokens: Iterable[Any]) -> list[list[Any]]:
+    """Group tokens that have no space between them."""
+    stretches: list[list[Any]] = [[]]
+    for token in tokens:
+        stretches[-1] += [token] * (not token.is_space)
+        if token.whitespace_ or token.is_space:
+            stretches.append([])
+    return [stretch for stretch in stretches if stretch]
+
+
+def _text(stretch: list[Any]) -> str:
+    return "".join(token.text for token in stretch)
+
+
 def _words(tokens: Iterable[Any], knows: Knows | None) -> tuple[str, ...]:
-    return tuple(
-        respelt(t.text, t.is_quote and _opens(t), knows) if knows else t.text
-        for t in tokens
-        if not t.is_space
-    )
+    if not knows:
+        return tuple(token.text for token in tokens if not token.is_space)
+    words: list[str] = []
+    for stretch in _stretches(tokens):
+        if any(has_unknown_dash(token.text, knows) for token in stretch):
+            words += tokenise(dashes_parted(_text(stretch)), knows, stretch[0].doc.lang_)
+        else:
+            words += (respelt(t.text, t.is_quote and _opens(t), knows) for t in stretch)
+    return tuple(words)
 
 
 def tokenise(text: str, knows: Knows | None = None, language: str = "en") -> tuple[str, ...]:
     """Return the tokens of raw text.
 
-    `knows` is a model's `Vocabulary.knows`; if it is given, quotation marks and apostrophes are
-    respelt in the way that the model knows.
+    `knows` is a model's `Vocabulary.knows`; if it is given, quotation marks, apostrophes and dashes
+    are respelt in the way that the model knows.
     """
     return _words(_pipeline(language).tokenizer(text), knows)
 
 
 def tokenise_spaced(text: str, knows: Knows, language: str) -> list[tuple[str, tuple[str, ...]]]:
     """Split raw text at spaces, and return each part with its tokens."""
-    stretches: list[list[Any]] = [[]]
-    for token in _pipeline(language).tokenizer(text):
-        stretches[-1] += [token] * (not token.is_space)
-        if token.whitespace_ or token.is_space:
-            stretches.append([])
-    return [("".join(t.text for t in part), _words(part, knows)) for part in stretches if part]
+    stretches = _stretches(_pipeline(language).tokenizer(text))
+    return [(_text(stretch), _words(stretch, knows)) for stretch in stretches]
 
 
 def _split(text: str, language: str) -> list[list[Any]]:

@@ -1,14 +1,36 @@
-"""Spells the quotation marks and apostrophes of raw prose as a model's training text did."""
+"""Spells the quotation marks, apostrophes and dashes of raw prose as a model's own text did."""
 
+import re
 from collections.abc import Callable
 
 Knows = Callable[[str], bool]
 _DOUBLE = {True: ("“", "``", '"'), False: ("”", "''", '"')}  # by whether the mark opens
 _SINGLE = {True: ("‘", "`", "'"), False: ("’", "'")}
+_ALIKE = [("—", "--"), ("…", "...")]
+_DASH = re.compile("--+|—+")
+
+
+def dashes_parted(text: str) -> str:
+    """Return the text with each dash written as `--`, with a space on either side.
+
+    spaCy parts a dash from letters on both sides, but not from other punctuation.
+    """
+    return _DASH.sub(" -- ", text)
+
+
+def has_unknown_dash(token: str, knows: Knows) -> bool:
+    """Return whether a token holds a long dash, and the model knows dashes only as `--`."""
+    return "—" in token and not knows(token) and not knows("—") and knows("--")
+
+
+def _with_known_apostrophes(token: str, knows: Knows) -> str:
+    """Respell a rare word, such as "o’clock", if the model knows only one kind of apostrophe."""
+    known = [mark for mark in "'’" if knows(mark) or knows(f"{mark}s")]
+    return re.sub("['’]", known[0], token) if len(known) == 1 else token
 
 
 def respelt(token: str, opens: bool, knows: Knows) -> str:
-    """Return another spelling of a token's quotation marks, if the model knows only that one.
+    """Return another spelling of a token's punctuation marks, if the model knows only that one.
 
     Otherwise return the token unchanged. `opens` says whether a straight mark opens a quotation,
     which its shape does not show.
@@ -17,7 +39,9 @@ def respelt(token: str, opens: bool, knows: Knows) -> str:
         return token
     opens = opens if token in ('"', "'") else token in ("“", "‘", "``", "`")
     others = [token.replace("’", "'"), token.replace("'", "’")]
-    for marks in (_DOUBLE, _SINGLE):
-        if token in marks[opens]:
-            others = list(marks[opens])
-    return next(filter(knows, others), token)
+    for marks in (_DOUBLE[opens], _SINGLE[opens], *_ALIKE):
+        if token in marks:
+            return next(filter(knows, marks), token)
+    if others == [token, token]:
+        return token
+    return next(filter(knows, others), None) or _with_known_apostrophes(token, knows)

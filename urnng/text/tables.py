@@ -110,6 +110,11 @@ def read_table(lines: Iterator[Line], name: str, column: str) -> Table:
         for number, cells in _rows(chain(head[skipped:], lines), name, delimiter):
             if not any(cell.strip() for cell in cells):
                 continue
+            if delimiter == "\t" and len(cells) < width and "".join(cells).count('"') % 2:
+                raise InputError(
+                    f"{name}:{number}: a quoted cell seems to run over several lines. Remove its "
+                    "line breaks, or save the table as CSV."
+                )
             if len(cells) <= index or any(cell.strip() for cell in cells[width:]):
                 raise InputError(
                     f"{name}:{number}: this row has {len(cells)} cells, and the first has {width}. "
