@@ -73,6 +73,8 @@ def main() -> int:
         report = {"device": options.device, "tiny": options.tiny, "parts": parts}
         options.out.write_text(json.dumps(report, indent=2) + "\n")
         print(f"{name}: {parts[name]['status']}, {parts[name]['seconds']:.0f} s", file=sys.stderr)
+        for line in parts[name].get("output", "").strip().splitlines()[-1:]:
+            print(f"  {line}", file=sys.stderr)
     print(f"The results are in {options.out}.", file=sys.stderr)
     return int(any(part["status"] != "ok" for part in parts.values()))
 

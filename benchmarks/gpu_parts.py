@@ -17,7 +17,10 @@ from urnng.compute.memory import keep_freed_memory
 from urnng.compute.precision import float32_precision
 
 ROOT = Path(__file__).resolve().parents[1]
-TESTS = "golden forest crf device_work precision pcfg prpn inference labelled_rnng training"
+TESTS = (
+    "golden forest crf device_work precision search pcfg prpn inference labelled_rnng training "
+    "subwords"
+)
 TOP_OPERATORS = 25
 
 
@@ -89,7 +92,8 @@ def profile(setting: Setting) -> None:
         with torch.profiler.profile(activities=[kinds.CPU, *[kinds.CUDA] * setting.on_cuda]) as run:
             taken = seconds(step)
     events = run.key_averages()
-    launched = [event for event in events if event.device_type == torch.autograd.DeviceType.CUDA]
+    on_device = [event for event in events if event.device_type == torch.autograd.DeviceType.CUDA]
+    launched = [event for event in on_device if not event.is_user_annotation]  # which span kernels
     setting.note(
         seconds=taken,
         launches=sum(event.count for event in launched),

@@ -25,7 +25,8 @@ def symptoms(row: Mapping[str, float], early: bool) -> dict[str, str]:
     if (kl := figures.get(names.KL, LOW_KL)) < LOW_KL:
         found[names.KL] = (
             f"KL is {kl:.2f} nats a sentence, so the trees say almost nothing about the "
-            "words. Raise objective.anneal_epochs, or lower optim.action_lr or objective.q_epochs."
+            "words. Raise objective.anneal_epochs, or lower optim.action_lr or objective.q_epochs. "
+            "With recipe=fast, raise objective.anneal_steps."
         )
     if early and (entropy := figures.get(names.ENTROPY, LOW_ENTROPY)) < LOW_ENTROPY:
         found[names.ENTROPY] = (

@@ -106,3 +106,10 @@ def test_it_is_the_same_in_python(trained):
 def test_mistakes(tmp_path, key, message):
     with pytest.raises(InputError, match=message):
         fit(tmp_path, "recipe=fast", key)
+
+
+def test_a_run_with_few_steps_is_warned_of(tmp_path, capsys):
+    fit(tmp_path / "many", *FAST, "trainer.max_epochs=50", "trainer.max_steps=1")
+    assert "recipe=fast needs" not in capsys.readouterr().err
+    fit(tmp_path / "few", *FAST)
+    assert "only 4 steps" in capsys.readouterr().err

@@ -1,5 +1,5 @@
 # @package _global_
-# Reaches the perplexity of the paper's recipe in fewer, cheaper steps, for any data and size.
+# Reaches the perplexity of the paper's recipe in fewer, cheaper steps. It needs thousands of sentences.
 defaults:
   - override /scheduler: linear
 

@@ -48,7 +48,7 @@ def _has_onednn() -> bool:
             weights = matrix.t(), _packed(matrix)
             if all(torch.equal(_onednn(rows, weight), rows @ matrix) for weight in weights):
                 return True
-    except (AttributeError, RuntimeError, TypeError):
+    except Exception:  # a changed operator can fail in any way
         pass
     warnings.warn(
         f"The oneDNN operators of torch {torch.__version__} are not those that urnng knows, so it "
