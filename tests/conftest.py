@@ -56,6 +56,12 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def own_wandb_service():
+    """A child process would otherwise join an earlier test's service, which outlives a kill."""
+    os.environ.pop("WANDB_SERVICE", None)
+
+
+@pytest.fixture(autouse=True)
 def no_plots(request, monkeypatch):
     """Drawing a report's curves takes longer than a tiny run."""
     if not request.node.get_closest_marker("plots"):
