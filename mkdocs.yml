@@ -39,6 +39,7 @@ plugins:
 nav:
   - Overview and glossary: index.md
   - Guides:
+      - english.md
       - data.md
       - trees.md
       - surprisal.md

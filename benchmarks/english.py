@@ -27,6 +27,13 @@ from urnng.records import METRICS, read_record
 from urnng.text.reader import Reader
 
 BEAM = 100
+SOURCES = (
+    "This is `english`, the model of `experiment=english`. It was trained on ChiLit (children's "
+    "books from the CLiC project, in the public domain) and on reports, guides and non-fiction "
+    "from the Open American National Corpus (free for any use). Its trees were induced from that "
+    "text, with no gold tree and no pretrained encoder. The weights of the cues that induced them "
+    "were chosen on three treebanks' dev splits, GUM's among them.\n\n"
+)
 CONSTRUCTIONS = {"MVRR": "main verb or reduced relative", "NPS": "NP/S", "NPZ": "NP/Z"}
 
 
@@ -139,7 +146,7 @@ def main() -> None:
     print(text := section(*figures))
     if options.output:
         model = urnng.load(options.run)
-        model.saved_card = model.card().replace("## Data\n", f"{text}## Data\n", 1)
+        model.saved_card = model.card().replace("## Data\n", f"{SOURCES}{text}## Data\n", 1)
         model.save(options.output)
 
 

@@ -56,6 +56,8 @@ def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
     releases.mikolov(Path("simple-examples"))
     releases.ctb_5(Path("ctb5.1"))
     releases.one_billion(Path("1-billion-word-language-modeling-benchmark-r13output"))
+    write("english_texts/chilit/alice.txt", f"Title\nAuthor\n\n{text}")
+    write("english_texts/oanc/a.txt", text.replace("\n", "\n\n"))
     shutil.copytree(encoder, "encoder")
     releases.craft(Path("craft"))
     shutil.copytree(ROOT / "results", "results")
@@ -78,6 +80,7 @@ def train(overrides):
     tiny += ["induce.encoder=encoder"] * ("induce.encoder" in given)
     tiny += ["induce.gold_count=2"] * ("induce.gold_count" in given)
     tiny += ["model.q_encoder=encoder"] * ("model.q_encoder" in given)
+    tiny += ["size.width=192", "size.q_width=64"] * (given.get("init_from") == "english")
     if given.get("induce.gold", "train") != "train":
         tiny += ["data.valid=dev.txt"]
     if flags or "sweep" in given:

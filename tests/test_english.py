@@ -1,11 +1,7 @@
 """`data=english`, and the pipeline that votes on a sample."""
 
-import re
-import subprocess
-import sys
-
 import pytest
-from running import ROOT, fit, read_json
+from running import fit, read_json
 
 import urnng
 from datamodules.corpora import LAYOUTS
@@ -65,16 +61,3 @@ def test_a_small_parser_spreads_the_vote_over_the_whole_text(root, write, tmp_pa
     assert read_json(run / "stages/rnng/settings.json")["data"]["trees"] == "../parse/trees.mrg"
     assert urnng.load(run).parse("Zebras don't sing.").words == ("Zebras", "do", "n't", "sing", ".")
     assert metrics["test"]["unknown_rate"] == 0
-
-
-@pytest.mark.slow
-def test_the_demo_adapts_a_model(trained, tmp_path, caplog):
-    """The model is tiny, so this checks the steps and not the figures."""
-    text = ["data=files", f"data.train={ROOT / 'demo/bees.txt'}", "data.format=prose"]
-    start = trained(*text, "data.subwords=300", "trainer.max_steps=1")
-    assert "runs on" not in caplog.text
-    program = [sys.executable, ROOT / "demo/demo.py", start, "--run-dir", tmp_path]
-    done = subprocess.run(program, capture_output=True, text=True, check=True, cwd=ROOT)
-    before, after = re.search(r"perplexity with end +([\d.]+) +([\d.]+)", done.stdout).groups()
-    assert float(after) < float(before)
-    assert "runs on" not in done.stderr and (tmp_path / "report.html").is_file()

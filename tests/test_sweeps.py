@@ -113,6 +113,7 @@ def test_the_wheel_sweeps_in_an_empty_folder(tmp_path):
     empty.mkdir()
     tiny = [text for text in TINY + SAMPLE if text != "logger=csv"]
     script = f"import train; assert train.CONF.is_relative_to({str(site)!r}); train.main()"
+    script += "; import urnng; urnng.load('english')"
     program = [sys.executable, "-c", script, "-m", "seed=1,2", "model=rnnlm", *tiny]
     subprocess.run(program, check=True, cwd=empty, env=os.environ | {"PYTHONPATH": str(site)})
     (sweep,) = empty.glob("runs/*")
