@@ -8,6 +8,8 @@ import pytest
 
 import urnng
 from urnng import InputError
+from urnng.stimuli import split_stimulus
+from urnng.text.vocabulary import TextOptions, Vocabulary
 
 TABLE = 'item,word,Sentence\n007,=1+1,"The owl sings, finds  a map."\n2,x,\n3,y,the owl\n'
 
@@ -133,3 +135,14 @@ def test_joining_two_sentences_is_warned_of(trained, inputs, cli, caplog):
     assert "several sentences" not in caplog.text
     cli(*command, "item")
     assert "stimuli.csv:2: this stimulus seems to have several sentences" in caplog.text
+
+
+def test_keys_that_differ_only_in_case_are_warned_of(trained, write, cli, caplog):
+    path = write("a.csv", "k,text\na,the\nb,owl\nA,owl\n")
+    cli("score", trained(), path, "--column", "text", "--group-by", "k")
+    assert caplog.text.count("is spelt almost") == 1 and "a.csv:4: A" in caplog.text
+
+
+def test_accents_typed_apart_give_the_same_tokens():
+    vocabulary = Vocabulary([], options=TextOptions(prose=True))
+    assert split_stimulus("cafe\u0301-bar", vocabulary, None)[0][1] == ("café", "-", "bar")

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
@@ -64,6 +65,7 @@ def split_stimulus(text: str, vocabulary: Vocabulary, raw: bool | None) -> list[
         marked = is_punctuation(word[0]) or is_punctuation(word[-1]) or {*"'’"} & {*word}
         return not always and (vocabulary.knows(word) or not marked)
 
+    text = unicodedata.normalize("NFC", text)  # spaCy does not take a separate accent for a letter
     spaced = tokenise_spaced(text, vocabulary.knows, vocabulary.options.language)
     return [(word, (word,) if stays_whole(word) else tokens) for word, tokens in spaced]
 
@@ -89,12 +91,22 @@ def group_keys(
 ) -> list[Tokens]:
     """Return each row's key, from its cells in the columns `names`. None of them may be empty."""
     keys = [tuple(cell.strip() for cell in row) for row in cells]
+    spellings: dict[str, set[Tokens]] = defaultdict(set)
     for key, (source, line) in zip(keys, places, strict=True):
         if not all(key):
             raise InputError(
                 f"{source}:{line}: a cell of {','.join(names)} is empty, so it is unclear which "
                 "sentence this region belongs to. Fill it in on every row."
             )
+        alike = spellings[unicodedata.normalize("NFKC", "\t".join(key)).casefold()]
+        if alike and key not in alike:
+            log.warning(
+                "%s:%d: %s is spelt almost as an earlier row's key, but starts another sentence.",
+                source,
+                line,
+                ",".join(key),
+            )
+        alike.add(key)
     return keys
 
 
