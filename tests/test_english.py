@@ -61,3 +61,9 @@ def test_a_small_parser_spreads_the_vote_over_the_whole_text(root, write, tmp_pa
     assert read_json(run / "stages/rnng/settings.json")["data"]["trees"] == "../parse/trees.mrg"
     assert urnng.load(run).parse("Zebras don't sing.").words == ("Zebras", "do", "n't", "sing", ".")
     assert metrics["test"]["unknown_rate"] == 0
+
+
+def test_wrapped_prose_trains_without_a_warning(tmp_path, write, caplog):
+    path = write("a.txt", "The owl sings\nall night. " * 5)
+    fit(tmp_path / "run", "data=files", f"data.train={path}", "data.format=prose")
+    assert "runs on" not in caplog.text

@@ -66,4 +66,4 @@ def test_the_demo_lowers_perplexity_without_a_warning(tmp_path):
     before, after = re.search(r"perplexity with end +([\d.]+) +([\d.]+)", done.stdout).groups()
     assert float(after) < float(before)
     assert "warning" not in (done.stdout + done.stderr).lower()
-    assert (tmp_path / "report.html").is_file()
+    assert "runs on" not in done.stderr and (tmp_path / "report.html").is_file()
