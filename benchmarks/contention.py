@@ -28,7 +28,7 @@ class Steps:
 
     def __init__(self, size: str) -> None:
         with suppress(ImportError):  # the released commit has none
-            from urnng.startup import share_cores
+            from urnng.system.startup import share_cores
 
             share_cores()
         import torch

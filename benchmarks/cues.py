@@ -14,7 +14,7 @@ import urnng
 from datamodules.preparation import split_sentences
 from urnng.evaluation.deletion import deletion_rule
 from urnng.evaluation.f1 import sentence_f1s
-from urnng.records import SETTINGS, read_record
+from urnng.storage.records import SETTINGS, read_record
 from urnng_runner.settings import Job
 from urnng_runner.teachers import CueTeacher
 

@@ -18,14 +18,14 @@ from tabulate import tabulate
 
 import urnng
 from datamodules.corpora.gum import gum
-from urnng.atomic import write_json
 from urnng.compute.memory import keep_freed_memory
 from urnng.evaluation.f1 import f1_figures, tally_f1
 from urnng.evaluation.suites import read_suites, sampled
 from urnng.evaluation.suites.scoring import score_suites
 from urnng.model import Model
 from urnng.models.abilities import BEAM
-from urnng.records import METRICS, read_record
+from urnng.storage.records import METRICS, read_record
+from urnng.system.atomic import write_json
 from urnng.text.reader import Reader
 from urnng.text.vocabulary import is_punctuation
 from urnng.trees.tree import Tree

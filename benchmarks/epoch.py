@@ -20,7 +20,7 @@ import torch
 from hydra import compose, initialize_config_dir
 
 from lightning_modules import ELBO
-from lightning_modules.optimisation import GroupedOptimiser
+from lightning_modules.optim.optimisation import GroupedOptimiser
 from urnng_runner import main as train
 
 spent: Counter[str] = Counter()

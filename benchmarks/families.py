@@ -5,7 +5,7 @@ import torch
 from workloads import Work, Workload, bare_step, training
 
 from lightning_modules import Marginal, NextWord, Supervised
-from lightning_modules.optimisation import Optimisation
+from lightning_modules.optim.optimisation import Optimisation
 from urnng import TreeCRF
 from urnng.batches import TrainingBatch
 from urnng.model import Model

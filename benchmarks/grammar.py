@@ -18,8 +18,8 @@ from tabulate import tabulate
 from workloads import bare_step
 
 from lightning_modules import Marginal
-from lightning_modules.biases import edge_odds
-from lightning_modules.optimisation import Optimisation
+from lightning_modules.objectives.biases import edge_odds
+from lightning_modules.optim.optimisation import Optimisation
 from urnng.batches import Batch, TrainingBatch
 from urnng.compute.jit import Array
 from urnng.compute.memory import keep_freed_memory

@@ -22,7 +22,7 @@ from datamodules.corpus import Corpus
 from datamodules.options import Batching, Preparation
 from datamodules.plans import SentencePlan
 from lightning_modules import Supervised
-from lightning_modules.optimisation import Optimisation
+from lightning_modules.optim.optimisation import Optimisation
 from urnng.batches import Batch, TrainingBatch
 from urnng.compute.memory import keep_freed_memory
 from urnng.model import Model

@@ -17,10 +17,11 @@ from peers import Reference, crf_peers
 from tabulate import tabulate
 from workloads import Work, Workload, scoring, seconds, training
 
-from urnng import TreeCRF, folder
+from urnng import TreeCRF
 from urnng.cli.main import main as urnng
 from urnng.compute.memory import keep_freed_memory
 from urnng.compute.precision import float32_precision
+from urnng.storage import folder
 from urnng.trees.binary import right_branching
 from urnng.trees.tree import Tree
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from lightning_modules import ELBO
-from lightning_modules.optimisation import Optimisation
+from lightning_modules.optim.optimisation import Optimisation
 from urnng import TreeCRF
 from urnng.batches import Batch, TrainingBatch
 from urnng.model import Model

@@ -16,8 +16,8 @@ from datamodules.corpora.layout import Layout, Split, cache_root
 from datamodules.digests import digest
 from datamodules.options import Preparation
 from datamodules.splits import SplitReader
-from urnng.atomic import write_json, write_text
 from urnng.errors import InputError
+from urnng.system.atomic import write_json, write_text
 from urnng.text.vocabulary import Vocabulary
 from urnng.trees.escapes import plain
 

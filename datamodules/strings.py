@@ -8,8 +8,8 @@ from filelock import FileLock
 
 from datamodules.corpora.layout import cache_root
 from datamodules.digests import digest
-from urnng.atomic import write_text
 from urnng.errors import InputError
+from urnng.system.atomic import write_text
 
 _WORDS, _FILE_NAME = re.compile(r"\s|[。！？]"), re.compile(r"\w\.[a-z]\w*$|[/\\]$")
 

@@ -16,7 +16,7 @@ from datamodules.source import Source, refuse_leak
 from datamodules.strings import as_files
 from urnng.arguments import refuse_unknown
 from urnng.errors import InputError
-from urnng.packaged import CONF
+from urnng.system.packaged import CONF
 from urnng.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)

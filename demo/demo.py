@@ -8,7 +8,7 @@ from pathlib import Path
 import urnng
 from urnng.evaluation.corpus import evaluate, language_figures
 from urnng.model import Model
-from urnng.records import METRICS, read_record
+from urnng.storage.records import METRICS, read_record
 from urnng.text.reader import Reader
 
 HERE = Path(__file__).parent

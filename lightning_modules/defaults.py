@@ -11,13 +11,13 @@ from hydra.core.utils import JobRuntime
 from hydra.utils import get_class
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from lightning_modules.blueprint import refuse_unused_keys
-from lightning_modules.optimisation import Optimisation
+from lightning_modules.build import refuse_unused_keys
+from lightning_modules.optim.optimisation import Optimisation
 from lightning_modules.saving import FACTORIES, is_plain
 from urnng.arguments import Whole, checked_value, refuse_unknown
 from urnng.errors import InputError
 from urnng.models.network import Network
-from urnng.packaged import CONF
+from urnng.system.packaged import CONF
 
 _SECTIONS = ("model", "objective", "optim", "evaluation", *FACTORIES)
 

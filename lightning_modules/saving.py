@@ -7,11 +7,11 @@ from typing import IO, Any, NoReturn
 
 import torch
 
-from lightning_modules.optimisation import Optimisation
-from urnng import folder
+from lightning_modules.optim.optimisation import Optimisation
 from urnng.errors import InputError
 from urnng.model import Model
 from urnng.models.abilities import Sampling
+from urnng.storage import folder
 
 CHECKPOINT_VERSION = 1
 # These are functions, so a checkpoint records only whether they were used.

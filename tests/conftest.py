@@ -65,7 +65,7 @@ def own_wandb_service():
 def no_plots(request, monkeypatch):
     """Drawing a report's curves takes longer than a tiny run."""
     if not request.node.get_closest_marker("plots"):
-        monkeypatch.setattr("urnng.reports.plots.plot", lambda *_: "")
+        monkeypatch.setattr("urnng.evaluation.reports.plots.plot", lambda *_: "")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 
 import torch
-from test_golden import GOLDEN, gates
+from library.models.test_golden import GOLDEN, gates
 from torch import nn
 
 SIZES, WEIGHTS = GOLDEN["sizes"], GOLDEN["weights"]

@@ -13,8 +13,8 @@ from pathlib import Path
 from running import fit
 
 import urnng
-from urnng.folder import FORMAT_VERSION
 from urnng.models.abilities import Parses, ScoresWords
+from urnng.storage.folder import FORMAT_VERSION
 
 SAVED = Path(__file__).with_name("saved")
 SENTENCES = ["the owl finds a map .", "Zebras , they say , sing"]

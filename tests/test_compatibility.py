@@ -14,11 +14,11 @@ from running import ROOT, fit
 from saving import LATER_MODELS, LATER_RUNS, MODELS, RUN, SAVED, answers, expected_of
 
 from urnng.errors import InputError
-from urnng.folder import FORMAT_VERSION
 from urnng.model import Model
 from urnng.models import BinaryRNNG
 from urnng.models.binary_rnng.inference import SpanEncoder
 from urnng.models.network import FAMILIES
+from urnng.storage.folder import FORMAT_VERSION
 from urnng.text.vocabulary import Vocabulary
 
 VERSIONS = [SAVED / str(version) for version in range(1, FORMAT_VERSION + 1)]

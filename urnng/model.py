@@ -9,13 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 import numpy as np
 import torch
 
-from urnng import folder, progress
 from urnng.arguments import require_count
 from urnng.batches import Batch, by_length
 from urnng.compute.jit import Array
 from urnng.errors import InputError
-from urnng.generation import usable_sentences
-from urnng.hub import model_path
 from urnng.models.abilities import (
     BEAM,
     PARTICLES,
@@ -31,18 +28,22 @@ from urnng.models.abilities import (
     ScoresWords,
 )
 from urnng.models.network import Network
-from urnng.prediction import likeliest_words
 from urnng.predictors import NODE_COUNTS, Predictors, combined
-from urnng.records import is_run
+from urnng.reading.frames import score_frame
+from urnng.reading.next_word import likeliest_words
+from urnng.reading.stimuli import Scoring
 from urnng.results import Generated, Prediction, Score, Surprisal, Vectors
-from urnng.stimuli.frames import score_frame
-from urnng.stimuli.scoring import Scoring
+from urnng.running.generation import usable_sentences
+from urnng.running.unseen import whole_chart, whole_tree, whole_vectors
+from urnng.storage import folder
+from urnng.storage.hub import model_path
+from urnng.storage.records import is_run
+from urnng.system import progress
 from urnng.text.given import Text, as_read, given_sentences
 from urnng.text.sentence import Sentence
 from urnng.text.vocabulary import END, SYMBOLS, Vocabulary
 from urnng.trees.counts import node_counts
 from urnng.trees.tree import Tree
-from urnng.unseen import whole_chart, whole_tree, whole_vectors
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -5,9 +5,9 @@ from typing import Any
 from tabulate import tabulate
 
 from datamodules.corpus import Corpus
-from urnng.card import SUPERVISED
 from urnng.evaluation.display import headline_rows, made_with_line, uses_line
-from urnng.records import identifying_settings, portable
+from urnng.storage.card import SUPERVISED
+from urnng.storage.records import identifying_settings, portable
 
 
 def _block(text: str) -> str:

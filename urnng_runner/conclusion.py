@@ -7,26 +7,26 @@ from typing import Any
 from pytorch_lightning.loggers import Logger
 
 from datamodules.corpus import Corpus
-from lightning_modules.dashboard import log_examples, save_examples
-from lightning_modules.progress import say
-from urnng import folder
-from urnng.atomic import write_json, write_text
-from urnng.card import CARD
+from lightning_modules.callbacks.dashboard import log_examples, save_examples
+from lightning_modules.callbacks.progress import say
 from urnng.evaluation.corpus import corpus_figures, evaluate
 from urnng.evaluation.deletion import deletion_rule
 from urnng.evaluation.f1 import sentence_f1s
+from urnng.evaluation.reports.examples import Examples
+from urnng.evaluation.reports.page import write_page
+from urnng.evaluation.reports.runs import Run
 from urnng.evaluation.tally import Tally
 from urnng.model import Model, load
 from urnng.models.abilities import Sampling
-from urnng.records import identifying_settings, read_record, scores_path, trees_path
-from urnng.reports.examples import Examples
-from urnng.reports.page import write_page
-from urnng.reports.runs import Run
+from urnng.storage import folder
+from urnng.storage.card import CARD
+from urnng.storage.records import identifying_settings, read_record, scores_path, trees_path
+from urnng.system.atomic import write_json, write_text
 from urnng.text.sentence import Sentence
 from urnng.trees.tree import Tree
 from urnng_runner.card import run_record
+from urnng_runner.launch.placement import find_placement
 from urnng_runner.loggers import log_final, open_loggers
-from urnng_runner.placement import find_placement
 from urnng_runner.run_folder import RunFolder
 from urnng_runner.settings import Job, Settings
 

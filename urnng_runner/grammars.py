@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from lightning_modules.progress import say
+from lightning_modules.callbacks.progress import say
 from urnng.errors import InputError
 from urnng_runner.job import run_job
-from urnng_runner.placement import Placement, accelerator, device_of
+from urnng_runner.launch.placement import Placement, accelerator, device_of
+from urnng_runner.launch.workers import Task, run_tasks
 from urnng_runner.run_folder import RunFolder
-from urnng_runner.workers import Task, run_tasks
 
 Settings = dict[str, Any]
 

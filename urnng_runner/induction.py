@@ -12,17 +12,17 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from lightning_modules.progress import say
+from lightning_modules.callbacks.progress import say
 from urnng.arguments import checked_value, refuse_unknown
 from urnng.errors import InputError
 from urnng.model import Model
-from urnng.records import FINGERPRINT, RANKS
+from urnng.storage.records import FINGERPRINT, RANKS
 from urnng_runner.fit import load_inputs
 from urnng_runner.grammars import train_grammars
 from urnng_runner.job import failures_recorded, run_job
 from urnng_runner.labelling import GOLD, PARSE, TREES, VOTE, label
+from urnng_runner.launch.placement import find_placement
 from urnng_runner.loggers import with_wandb
-from urnng_runner.placement import find_placement
 from urnng_runner.run_folder import RunFolder, Work
 from urnng_runner.settings import Job, Settings
 from urnng_runner.teachers import teacher_for

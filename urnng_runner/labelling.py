@@ -12,16 +12,16 @@ from tqdm import tqdm
 
 from datamodules.corpus import Corpus
 from datamodules.preparation import training_sentences
-from urnng.atomic import replacing, write_json
 from urnng.evaluation.f1 import f1_figures, tally_f1
 from urnng.model import load
-from urnng.records import FINGERPRINT
+from urnng.storage.records import FINGERPRINT
+from urnng.system.atomic import replacing, write_json
 from urnng_runner.fit import load_inputs
-from urnng_runner.placement import find_placement
+from urnng_runner.launch.placement import find_placement
+from urnng_runner.launch.workers import Task, run_tasks
 from urnng_runner.run_folder import RunFolder
 from urnng_runner.settings import Job, Settings
 from urnng_runner.teachers import GrammarTeacher, Parser, teacher_for
-from urnng_runner.workers import Task, run_tasks
 
 TREES, GOLD = "trees.mrg", "gold_sentences.json"  # files in the stage's folder
 VOTE, PARSE = "vote", "parse"  # the names of the two stages' folders

@@ -13,15 +13,15 @@ from typing import Any
 from pytorch_lightning import Trainer
 from pytorch_lightning.loggers import Logger, WandbLogger
 
-from lightning_modules.base import Objective
-from lightning_modules.blueprint import built, target_class
+from lightning_modules.build import built, target_class
+from lightning_modules.objectives.base import Objective
 from urnng.arguments import checked
-from urnng.atomic import write_text
-from urnng.records import flattened, portable
-from urnng.reports.analyses import Table, breakdowns, by_stage
-from urnng.reports.results import results_table
-from urnng.reports.runs import Run
-from urnng.reports.study import Study, summarise
+from urnng.evaluation.reports.analyses import Table, breakdowns, by_stage
+from urnng.evaluation.reports.results import results_table
+from urnng.evaluation.reports.runs import Run
+from urnng.evaluation.reports.study import Study, summarise
+from urnng.storage.records import flattened, portable
+from urnng.system.atomic import write_text
 
 # Offline mode alone leaves these on, and they can open connections.
 _QUIET = {

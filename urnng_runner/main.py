@@ -17,8 +17,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from urnng.errors import InputError
-from urnng.packaged import CONF
-from urnng.startup import importing, share_cores
+from urnng.system.packaged import CONF
+from urnng.system.startup import importing, share_cores
 from urnng_runner.overrides import apply_partial, for_hydra, is_repeat, key_of
 
 
@@ -45,7 +45,7 @@ def train(
     `sweep_dir`, named by the overrides whose keys are not in `fixed_keys`.
     """
     # Imported here, so that --help and --cfg do not wait for torch.
-    from lightning_modules.blueprint import refuse_unused_keys
+    from lightning_modules.build import refuse_unused_keys
     from urnng_runner.induction import induce
     from urnng_runner.job import failures_recorded, run_job
     from urnng_runner.loggers import with_wandb
@@ -90,7 +90,7 @@ def _warnings_passed_on() -> Iterator[None]:
     try:
         yield
     except SystemExit as stop:
-        from lightning_modules.checkpoints import WARNING_SIGNALS
+        from lightning_modules.callbacks.checkpoints import WARNING_SIGNALS
 
         for number in WARNING_SIGNALS:
             if stop.code == 128 + number and callable(handler := signal.getsignal(number)):

@@ -14,8 +14,8 @@ from hydra.core.override_parser.types import Override, OverrideType
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from urnng.packaged import CONF
-from urnng.records import flattened
+from urnng.storage.records import flattened
+from urnng.system.packaged import CONF
 from urnng_runner.resolvers import FIXED_KEYS
 
 _PARTIAL = "where_present"  # the section for keys that only some of a sweep's jobs have

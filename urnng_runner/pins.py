@@ -4,7 +4,7 @@ from typing import Any
 
 from urnng.arguments import checked_value
 from urnng.pretrained import open_encoder
-from urnng.records import read_record
+from urnng.storage.records import read_record
 from urnng_runner.run_folder import RunFolder
 
 

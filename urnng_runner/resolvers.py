@@ -8,7 +8,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from urnng.errors import InputError
-from urnng.records import EVALUATION, INCIDENTAL, LIMITS
+from urnng.storage.records import EVALUATION, INCIDENTAL, LIMITS
 
 FIXED_KEYS = "hydra.job.config.override_dirname.exclude_keys"  # left out of sweep jobs' names
 

@@ -6,8 +6,8 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from urnng import figure_names as names
-from urnng.reports.panels import CURVES, MARGINALS, TREES
+from urnng.evaluation import figure_names as names
+from urnng.evaluation.reports.panels import CURVES, MARGINALS, TREES
 from urnng_runner.loggers import final_key
 
 if TYPE_CHECKING:

@@ -18,8 +18,8 @@ from datamodules.corpora.layout import (
 )
 from datamodules.digests import digest, file_digest
 from datamodules.splits import Identities
-from urnng.atomic import replacing_folder, write_text
 from urnng.errors import InputError
+from urnng.system.atomic import replacing_folder, write_text
 from urnng.text.lines import Line, decoded, numbered_lines
 from urnng.text.quotes import dashes_parted
 from urnng.text.splitting import sentence_spans

@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from urnng.errors import InputError
-from urnng.records import FAILURE, is_run
+from urnng.storage.records import FAILURE, is_run
 from urnng.text import Format
 
 _SEARCH_DEPTH = 8

@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from datamodules.corpora.layout import Layout, Split, cache_root
 from urnng.arguments import Count
-from urnng.atomic import write_text
+from urnng.system.atomic import write_text
 
 # A symbol is a label, then "_" and features. "#" stands for the grammatical number (sg or pl) of
 # the parent symbol, and "?" for one that is drawn at random, once for the whole rule.

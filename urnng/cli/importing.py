@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from urnng import folder
 from urnng.errors import InputError
-from urnng.importing.harvardnlp import read_checkpoint
+from urnng.storage import folder
+from urnng.storage.importing.harvardnlp import read_checkpoint
 from urnng.text.vocabulary import TextOptions, Vocabulary
 
 

@@ -3,10 +3,10 @@
 from argparse import Namespace
 from importlib.metadata import version
 
-from urnng import folder
-from urnng.card import model_version, without_header
 from urnng.evaluation.display import as_json
 from urnng.model import load
+from urnng.storage import folder
+from urnng.storage.card import model_version, without_header
 
 
 def info(arguments: Namespace) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from urnng.cli import flags
 from urnng.errors import InputError
-from urnng.startup import share_cores
+from urnng.system.startup import share_cores
 
 
 class _Version(argparse.Action):

@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from urnng.atomic import replacing
 from urnng.errors import InputError
-from urnng.records import METRICS, SETTINGS, is_run
+from urnng.storage.records import METRICS, SETTINGS, is_run
+from urnng.system.atomic import replacing
 
 _RECORDS = (SETTINGS, METRICS, "history.csv", "config.json", "vocabulary.json")
 

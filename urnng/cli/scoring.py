@@ -7,16 +7,16 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from urnng import progress
 from urnng.cli.rows import Row, Rows
 from urnng.cli.warnings import UnknownWords, without_effect
 from urnng.cli.with_model import SAMPLING, chunks, opened, warn_if_exact
 from urnng.errors import InputError
 from urnng.model import Model
 from urnng.models.abilities import Continues, Scores, ScoresWords
+from urnng.reading.passages import Passage
+from urnng.reading.stimuli import ScoredTable, Scoring, side_by_side, unclashed
 from urnng.results import Prediction, Score
-from urnng.stimuli.passages import Passage
-from urnng.stimuli.scoring import ScoredTable, Scoring, side_by_side, unclashed
+from urnng.system import progress
 from urnng.text.cells import Table, words_of
 from urnng.text.sentence import Sentence
 from urnng.text.tables import read_table

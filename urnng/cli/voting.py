@@ -8,9 +8,9 @@ from urnng.cli.with_model import READ_AHEAD
 from urnng.compute.memory import keep_freed_memory
 from urnng.evaluation import voting
 from urnng.evaluation.alignment import aligned
-from urnng.hub import model_path
 from urnng.model import load
 from urnng.models.abilities import Parses
+from urnng.storage.hub import model_path
 
 
 def vote(arguments: Namespace) -> None:

@@ -15,9 +15,9 @@ from urnng.evaluation import display
 from urnng.evaluation.alignment import over_gold_words
 from urnng.evaluation.deletion import Rule, deletion_rule
 from urnng.evaluation.f1 import f1_figures, sentence_f1s, tally_f1
+from urnng.evaluation.reports.results import results
+from urnng.evaluation.reports.study import gather, summarise
 from urnng.evaluation.significance import bootstrap_interval, paired_test
-from urnng.reports.results import results
-from urnng.reports.study import gather, summarise
 from urnng.text.lines import WrongEncoding
 from urnng.text.sentence import Sentence
 from urnng.trees.counts import NodeCounts, node_counts
@@ -124,7 +124,7 @@ def report(arguments: Namespace) -> None:
     for run, problem in study.left_out.items():
         print(f"{run}: left out: {problem}", file=sys.stderr)
     if style == "html":
-        from urnng.reports.page import render
+        from urnng.evaluation.reports.page import render
 
         text = render(study, ", ".join(folder.resolve().name for folder in folders))
     elif style == "json":

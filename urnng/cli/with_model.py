@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from urnng import progress
 from urnng.cli.reading import sentences_in
 from urnng.cli.warnings import UnknownWords, warn, without_effect
 from urnng.compute.memory import keep_freed_memory
@@ -15,6 +14,7 @@ from urnng.evaluation import corpus, display
 from urnng.model import Model, load
 from urnng.models.abilities import Parses
 from urnng.models.left_to_right import LeftToRight
+from urnng.system import progress
 from urnng.text.lines import is_typed, name_of
 from urnng.text.seen import GOLD, sentence_digest
 from urnng.text.sentence import Sentence

@@ -7,8 +7,8 @@ from typing import Any
 
 from tabulate import tabulate
 
-from urnng import figure_names
-from urnng.records import flattened
+from urnng.evaluation import figure_names
+from urnng.storage.records import flattened
 
 _HEADLINES = {
     "sentences": "sentences",

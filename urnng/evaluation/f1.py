@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from urnng.evaluation.deletion import EVALB_DELETED, Rule, deletion_rule, kept_positions
+from urnng.evaluation.figure_names import TRIVIAL
 from urnng.evaluation.tally import Tally
-from urnng.figure_names import TRIVIAL
 from urnng.trees import binary
 from urnng.trees.binary import Span
 from urnng.trees.brackets import base_label

@@ -15,10 +15,10 @@ from typing import Protocol
 
 import numpy as np
 
-from urnng import progress
 from urnng.batches import Batch
 from urnng.compute.jit import Array, kernel, substream, uniform
 from urnng.models.abilities import LogProbabilities, Sampling
+from urnng.system import progress
 
 # After each word, this share of the guide's weight is replaced by the generator's. Otherwise one
 # early mistake of q's would spend half of the particles on hopeless trees until the end.

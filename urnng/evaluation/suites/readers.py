@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from urnng.errors import InputError
 from urnng.evaluation.suites.formulas import Formula
 from urnng.evaluation.suites.items import WHOLE, Item, Pair, Prediction, Words
-from urnng.stimuli.passages import Passage
+from urnng.reading.passages import Passage
 from urnng.text.cells import text_of, words_of
 from urnng.text.lines import Line, WrongEncoding, decoded, numbered_lines
 from urnng.text.quotes import Knows

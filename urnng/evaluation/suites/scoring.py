@@ -9,12 +9,12 @@ from itertools import combinations, islice
 from statistics import fmean
 from typing import Any
 
-from urnng import progress
 from urnng.evaluation.suites.items import Item, Pair, Prediction, Words
 from urnng.evaluation.suites.pairs import log_probabilities, method_for
 from urnng.evaluation.suites.summary import Outcome, summarise
 from urnng.model import Model
 from urnng.models.abilities import Sampling
+from urnng.system import progress
 
 
 def sampled(items: Sequence[Item], count: int, seed: int) -> list[Item]:

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from urnng import progress
 from urnng.arguments import Count, Positive, Rate, Whole
 from urnng.batches import Batch
 from urnng.compute.jit import Array, host
@@ -45,6 +44,7 @@ from urnng.models.binary_rnng.words import Words
 from urnng.models.network import Network, TrainingText
 from urnng.models.particles import estimate
 from urnng.pretrained import Encoder, open_encoder
+from urnng.system import progress
 from urnng.text.vocabulary import END, START
 from urnng.trees.binary import Span
 from urnng.trees.tree import unlabelled

@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from urnng import progress
 from urnng.batches import Batch
 from urnng.compute.jit import Array
 from urnng.models.binary_rnng.stacks import Stacks
+from urnng.system import progress
 from urnng.text.vocabulary import END
 
 VARIANT = 0.03  # a variant's claim to a place, as a fraction of its probability

@@ -1,0 +1,216 @@
+"""Turns the settings of a network and of its training into a LightningModule."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from lightning_modules.optim.optimisation import Optimisation
+from lightning_modules.saving import FACTORIES
+from urnng.arguments import Count, Positive, checked, checked_value, refuse_unknown
+from urnng.errors import InputError
+from urnng.model import Model
+from urnng.models.abilities import PARTICLES, Sampling
+from urnng.models.network import Network, TrainingText
+from urnng.storage.records import RUN_LENGTH
+from urnng.system.packaged import CONF
+from urnng.text.vocabulary import END
+
+if TYPE_CHECKING:
+    from lightning_modules.objectives.base import Objective
+
+Section = dict[str, Any]
+# Choosing `optimizer=` or `scheduler=` makes these `optim.*` keys have no effect.
+_REPLACED = {
+    "optimizer": ("name", "lr", "betas", "weight_decay", "action_lr"),
+    "scheduler": ("hold_epochs", "decay", "min_lr"),
+}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The `evaluation.*` settings: how to sample trees for the final figures and validations."""
+
+    samples: Count = PARTICLES
+    temperature: Positive | None = None  # None: the particle filter
+    valid_samples: Count = 5
+    valid_temperature: Positive = 1.0
+    test: bool = True  # whether the final figures include the test split
+
+    @property
+    def final(self) -> Sampling:
+        if self.temperature is None:
+            return Sampling(self.samples, particles=True)
+        return Sampling(self.samples, self.temperature)
+
+    @property
+    def validation(self) -> Sampling:
+        return Sampling(self.valid_samples, self.valid_temperature)
+
+
+def target_class(section: Mapping[str, Any], key: str, base: type[Any]) -> type[Any]:
+    """Return the class that a section's `_target_` names, which must be a subclass of `base`."""
+    target = name = section.get("_target_")
+    try:
+        target = name if isinstance(name, type) else pkgutil.resolve_name(str(name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{key}._target_={name} cannot be imported ({error}).") from None
+    if not (isinstance(target, type) and issubclass(target, base)):
+        raise InputError(f"{key}._target_={name} does not name a subclass of {base.__name__}.")
+    return target
+
+
+def built(section: Any, key: str, **options: Any) -> Any:
+    """Return the object that a section's `_target_` builds, by Hydra's `instantiate`.
+
+    A failure raises InputError, with a one-line message that names `key`.
+    """
+    from hydra.errors import InstantiationException
+    from hydra.utils import instantiate
+
+    if not (isinstance(section, Mapping) and "_target_" in section):
+        raise InputError(f"{key} needs a _target_, the class or function that builds it.")
+    try:
+        return instantiate(section, _convert_="all", **options)
+    except InstantiationException as error:
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise InputError(f"{key}._target_={section['_target_']} failed: {cause}") from None
+
+
+def _arguments(section: Section) -> Section:
+    return {key: value for key, value in section.items() if key not in ("_target_", "name")}
+
+
+def _bound(section: Section, key: str, method: str | None = None) -> partial[Any]:
+    """Return a section's `_target_`, or its `method`, with the section's arguments filled in."""
+    target, arguments = section["_target_"], _arguments(section)
+    if isinstance(target, type):  # given in Python, where it need not be importable
+        return partial(getattr(target, method) if method else target, **arguments)
+    name = ".".join(filter(None, [*target.split(":"), method]))
+    return built(arguments | {"_target_": name}, key, _partial_=True)
+
+
+class ConfiguredFactory:
+    """Builds an optimiser or a scheduler from its section of the settings."""
+
+    def __init__(self, section: Section, key: str) -> None:
+        self.section, self.key = dict(section), key
+        self.interval = self.section.pop("interval", "epoch")
+        if self.interval not in ("step", "epoch"):
+            raise InputError(f"{key}.interval is step or epoch, not {self.interval}.")
+        self.follows_length = RUN_LENGTH in self.section.values()
+
+    def __call__(self, argument: Any, length: int = 1) -> Any:
+        """Return an optimiser for these weights, or a scheduler for this optimiser.
+
+        Any setting whose value is `run_length` becomes `length`: the run's number of steps or of
+        epochs, as `interval` says.
+        """
+        lengths = {name: length for name, value in self.section.items() if value == RUN_LENGTH}
+        factory = built(self.section | lengths, self.key, _partial_=True)
+        try:
+            return factory(argument)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The {self.key}.* settings are refused: {error}") from None
+
+
+def factory(value: Any, key: str) -> Callable[..., Any] | None:
+    """Return a function that builds the optimiser or the scheduler, as `key` says.
+
+    `value` is such a function already, a dictionary of settings, or the name of a file in
+    `conf/KEY/`. The result is None if the default is wanted.
+    """
+    if isinstance(value, str):
+        from omegaconf import OmegaConf
+
+        refuse_unknown([value], [path.stem for path in CONF.glob(f"{key}/*.yaml")], f"{key}=")
+        shipped: Any = OmegaConf.to_container(OmegaConf.load(CONF / key / f"{value}.yaml"))
+        value = shipped.get(key, shipped)
+    if value is None or callable(value):
+        return value
+    return ConfiguredFactory(checked_value(dict, value, key), key)
+
+
+def refuse_unused_keys(settings: Section, typed: Collection[str]) -> None:
+    """Raise InputError if the user `typed` a key that another setting would override."""
+    for group, names in _REPLACED.items():
+        for key in (f"optim.{name}" for name in names):
+            if key in typed and settings.get(group):
+                raise InputError(f"{key} has no effect beside {group}=. Set it in the {group}.")
+    if "optim.weight_decay" in typed and settings["optim"].get("weight_decay_epochs"):
+        raise InputError("optim.weight_decay needs optim.weight_decay_epochs=null, which sets it.")
+
+
+def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
+    """Set the word biases to log frequencies, which the first steps would otherwise learn."""
+    counts = np.bincount(text.tokens, minlength=len(text.vocabulary)) + 0.1
+    counts[END] += len(text.lengths)
+    for name, bias in network.named_parameters():
+        if name.endswith("word_bias") and bias.shape == counts.shape:
+            bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+    return network
+
+
+class Blueprint:
+    """Checked settings, from which a network and the module that trains it can be built.
+
+    It reads the sections `model`, `objective`, `optim`, `optimizer`, `scheduler` and `evaluation`.
+    A bad value raises an InputError that names its key. `base` is the class that every objective
+    derives from.
+    """
+
+    def __init__(self, settings: Section, base: type[Any]) -> None:
+        self.seed, self._by_frequency = settings["seed"], settings.get("init_frequencies")
+        self.family = target_class(settings["model"], "model", Network)
+        self.sizes = checked(
+            self.family, _arguments(settings["model"]), "model.", ["vocabulary_size"]
+        )
+        self.training = target_class(settings["objective"], "objective", base)
+        self._model = self.sizes | {"_target_": settings["model"]["_target_"]}
+        keywords = _bound(settings["objective"], "objective").keywords
+        supplied = list(inspect.signature(base).parameters)
+        try:
+            self.objective = checked(self.training, keywords, "objective.", supplied)
+        except InputError as error:
+            if self.training.__module__.startswith(f"{__package__}."):
+                raise
+            raise InputError(
+                f"{error} To drop the shipped keys, start with '~objective'."
+            ) from None
+        optim = checked(Optimisation, settings["optim"], "optim.", FACTORIES)
+        factories: Section = {name: factory(settings.get(name), name) for name in FACTORIES}
+        self.optimisation = Optimisation(**optim, **factories)
+        self.evaluation = Evaluation(**checked(Evaluation, settings["evaluation"], "evaluation."))
+        self.needs_brackets = bool(self.objective.get("brackets_weight"))
+        self.needs_trees = self.training.needs_trees or self.needs_brackets
+        self.reads_words = bool(self.sizes.get("q_encoder"))
+
+    def network(self, text: TrainingText, start: Network | None = None) -> Network:
+        """Return the network to train, with new weights or with a copy of those of `start`.
+
+        New weights are drawn from the run's seed, so they are the same on every rank.
+        """
+        self.family.check_vocabulary(text.vocabulary)
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(self.seed)
+            if start is None:
+                network = _bound(self._model, "model", "for_text")(text)
+                return _start_at_frequencies(network, text) if self._by_frequency else network
+            # These sizes come from a saved model's files, so they are not passed through Hydra.
+            family: Any = self.family
+            network = family(len(text.vocabulary), **start.config | self.sizes)
+        network.load_state_dict(start.state_dict())
+        return network
+
+    def module(self, model: Model) -> "Objective[Any]":
+        """Return the LightningModule that trains `model` by the chosen objective."""
+        module = self.training(
+            model, self.optimisation, self.evaluation.validation, **self.objective
+        )
+        module.evaluation, module.seed = self.evaluation.final, self.seed
+        return module

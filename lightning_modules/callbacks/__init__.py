@@ -1,0 +1,1 @@
+"""What watches a run: checkpoints, progress, dashboards and the report."""

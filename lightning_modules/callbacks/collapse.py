@@ -1,0 +1,71 @@
+"""Warns during unsupervised training that the trees are becoming trivial ("collapsing")."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pytorch_lightning import Callback, Trainer
+
+from lightning_modules.callbacks.progress import say
+from lightning_modules.objectives.base import is_validation
+from lightning_modules.objectives.elbo import ELBO
+from urnng.evaluation import figure_names as names
+from urnng.evaluation.corpus import branching_warning, nearly_branching
+
+LOW_KL, LOW_ENTROPY = 0.2, 0.1  # nats per sentence
+ONE_SIDED = 0.9  # right-branching trees that attach the final stop at the root score about 0.96
+
+
+def symptoms(row: Mapping[str, float], early: bool) -> dict[str, str]:
+    """Return a warning for each sign of collapse in a row of logged figures.
+
+    The keys are "kl", "entropy", "left" and "right". Low entropy is a symptom only if it comes
+    `early` in training.
+    """
+    figures, found = {name.split("/")[-1]: value for name, value in row.items()}, {}
+    if (kl := figures.get(names.KL, LOW_KL)) < LOW_KL:
+        found[names.KL] = (
+            f"KL is {kl:.2f} nats a sentence, so the trees say almost nothing about the "
+            "words. Raise objective.anneal_epochs, or lower optim.action_lr or objective.q_epochs. "
+            "With recipe=fast, raise objective.anneal_steps."
+        )
+    if early and (entropy := figures.get(names.ENTROPY, LOW_ENTROPY)) < LOW_ENTROPY:
+        found[names.ENTROPY] = (
+            f"q's entropy is already {entropy:.2f} nats, so it has stopped trying other "
+            "trees. Lower optim.q_lr or objective.anneal_epochs."
+        )
+    if side := nearly_branching(figures):
+        found[side] = str(branching_warning(figures))
+    for side, name in names.BRANCHING_SHARE.items():
+        if (share := figures.get(name, 0)) > ONE_SIDED:
+            found[side] = (
+                f"the trees are {share:.0%} {side}-branching. Try another seed, a lower "
+                "optim.q_lr, or for good trees experiment=induce on thousands of sentences."
+            )
+    return found
+
+
+class CollapseWarnings(Callback):
+    """A callback that prints each kind of collapse warning once, and keeps them in `said`."""
+
+    def __init__(self) -> None:
+        self.said: dict[str, str] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.said
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.said = state_dict
+
+    def on_train_batch_end(
+        self, trainer: Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        self.on_validation_end(trainer, module)
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if isinstance(module, ELBO) and module.history:
+            row = module.history[-1]
+            for name, message in symptoms(row, early=row["epoch"] <= 1).items():
+                if name not in self.said:
+                    stage = "validation" if is_validation(row) else "training"
+                    self.said[name] = f"At epoch {row['epoch']:.2f} in {stage}, {message}"
+                    say(f"Warning: {self.said[name]}")

@@ -1,0 +1,68 @@
+"""What a person sees on standard error while a run trains."""
+
+import sys
+from typing import Any
+
+from pytorch_lightning import Callback, Trainer
+from tqdm import tqdm
+
+from urnng.evaluation.figure_names import TRAIN, VALID, key
+from urnng.evaluation.reports.panels import SHOWN
+
+
+def _shown(row: dict[str, float], stage: str) -> dict[str, float]:
+    return {name: row[key(stage, name)] for name in SHOWN[stage] if key(stage, name) in row}
+
+
+def say(message: str) -> None:
+    """Print a message to standard error. On a terminal it goes above any progress bar."""
+    (tqdm.write if sys.stderr.isatty() else print)(message, file=sys.stderr)
+
+
+class Progress(Callback):
+    """A callback that shows a progress bar for each epoch, and a line for each validation.
+
+    It replaces Lightning's bars, which write to standard output and not standard error.
+    """
+
+    def __init__(self, bar: bool) -> None:
+        self.wanted = bar
+        self.bar: Any = None
+
+    def on_train_batch_end(
+        self, trainer: Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if self.bar is None:
+            self.bar = tqdm(
+                desc=f"epoch {trainer.current_epoch + 1}/{trainer.max_epochs}",
+                total=trainer.num_training_batches,
+                initial=batch_idx,
+                unit=" batches",
+                leave=False,
+                mininterval=0.2 if sys.stderr.isatty() else 30,
+                delay=0 if sys.stderr.isatty() else 30,
+                disable=not (self.wanted and trainer.is_global_zero),
+            )
+        if module.history and module.history[-1]["step"] == trainer.global_step:
+            self.bar.set_postfix(_shown(module.history[-1], TRAIN), refresh=False)
+        self.bar.update()
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if trainer.is_last_batch:
+            self.on_train_epoch_end(trainer, module)
+        if trainer.is_global_zero and not trainer.sanity_checking:
+            row = module.history[-1]
+            shown = [f"{name} {value:.2f}" for name, value in _shown(row, VALID).items()]
+            best = " (best)" * module.schedule.improved
+            say(f"epoch {row['epoch']:g} valid: {', '.join(shown)}{best}")
+
+    def on_fit_end(self, trainer: Trainer, module: Any) -> None:
+        if trainer.is_global_zero and module.schedule.finished:
+            say("Training is over: the learning rate has fallen below optim.min_lr.")
+        elif trainer.is_global_zero and trainer.should_stop:
+            say("Training is over: a callback such as EarlyStopping, or max_time, has stopped it.")
+
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        if self.bar is not None:
+            self.bar.close()
+            self.bar = None

@@ -1,0 +1,120 @@
+"""Unsupervised training: the evidence lower bound."""
+
+from typing import Annotated
+
+import torch
+from annotated_types import Ge
+from torch import Tensor
+
+from lightning_modules.objectives.base import Objective
+from lightning_modules.objectives.regularisation import excess_branching, missed_brackets
+from lightning_modules.optim.optimisation import Optimisation
+from urnng.arguments import Count, NonNegative, Share, Whole
+from urnng.batches import Batch, TrainingBatch
+from urnng.errors import InputError
+from urnng.evaluation import figure_names as names
+from urnng.model import Model
+from urnng.models import BinaryRNNG
+from urnng.models.abilities import Sampling
+
+
+class ELBO(Objective[BinaryRNNG]):
+    """Trains a URNNG on plain text by maximising the evidence lower bound (Kim et al. 2019).
+
+    Each step draws trees from q, the inference network. The generator learns to give the sentence
+    and those trees a high probability. q learns by the score-function estimator, in which each
+    sample's baseline is the mean reward of the other samples.
+
+    The arguments after `validation` are the `objective.*` settings:
+
+    - `samples`: the number of trees drawn for each sentence, at least 2.
+    - `anneal_epochs`: beta, the weight of the KL term, rises from 0 to 1 over this many epochs.
+    - `q_epochs`: q trains for this many epochs and is then frozen. With None it trains throughout.
+    - `anneal_steps`, `q_steps`: the same two limits in optimiser steps. Whichever limit comes first
+      ends the phase.
+    - `q_every`: a frozen q still trains once in this many steps, to keep up with the word
+      embeddings that it shares with the generator.
+    - `frozen_samples`: the number of trees drawn while q is frozen. None means `samples`.
+    - `branching_weight`, `branching_bound`: a penalty, in nats for each span, on q's trees for
+      leaning right or left by more than the bound. A fully one-sided tree has a lean of 1.
+    - `brackets_weight`: a penalty, in nats, for each phrase of `data.trees` that q is expected to
+      miss.
+
+    Both penalties need exact span probabilities, and so `model.q=crf`.
+    """
+
+    default_model, network_method = "urnng", "posterior"
+
+    def __init__(
+        self,
+        model: Model,
+        optimisation: Optimisation,
+        validation: Sampling,
+        samples: Annotated[int, Ge(2)] = 8,
+        anneal_epochs: NonNegative = 2,
+        q_epochs: NonNegative | None = 2,
+        frozen_samples: Count | None = None,
+        branching_weight: NonNegative = 0.0,
+        branching_bound: Share = 0.5,
+        brackets_weight: NonNegative = 0.0,
+        anneal_steps: Count | None = None,
+        q_steps: Whole | None = None,
+        q_every: Count | None = None,
+    ) -> None:
+        super().__init__(model, optimisation, validation)
+        self.samples, self.frozen_samples = samples, frozen_samples or samples
+        self.anneal_epochs, self.q_epochs = anneal_epochs, q_epochs
+        self.anneal_steps, self.q_steps, self.q_every = anneal_steps, q_steps, q_every
+        self.branching_weight, self.branching_bound = branching_weight, branching_bound
+        self.brackets_weight = brackets_weight
+        if (branching_weight or brackets_weight) and self.network.config["q"] != "crf":
+            raise InputError("Posterior regularisation needs exact marginals. Use model.q=crf.")
+
+    def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
+        """Sample trees from q, and return the loss whose gradient trains the generator and q."""
+        beta, q_trains = self.beta(batch), self.q_trains(batch)
+        with torch.set_grad_enabled(q_trains):
+            posterior = self.network.posterior(batch.sentences)
+        trees = posterior.sample(self.samples if q_trains else self.frozen_samples, batch.seeds)
+        entropy = posterior.entropy()
+        joint = self.network.log_joint(batch.sentences, trees)
+
+        reward = joint.log_p_words + beta * joint.log_p_actions
+        objective = reward.mean(dim=1) + beta * entropy
+        words, kl = joint.log_p_words.mean(dim=1), -entropy - joint.log_p_actions.mean(dim=1)
+        parts = {
+            names.ELBO: words - kl,
+            names.LOG_P_WORDS: words,
+            names.KL: kl,
+            names.ENTROPY: entropy,
+        }
+        if q_trains:
+            # A baseline that contained its own sample would bias the gradient.
+            others = (reward.sum(dim=1, keepdim=True) - reward) / (self.samples - 1)
+            # Detached, because this term is only for q's gradient. The generator gets its own from
+            # `reward` above.
+            advantage = (reward - others).detach()
+            objective = objective + (advantage * posterior.log_prob(trees)).mean(dim=1)
+            if self.branching_weight or self.brackets_weight:
+                parts[names.PENALTY] = self._penalty(posterior.marginals(), batch.sentences)
+                objective = objective - parts[names.PENALTY]
+        return self.loss(batch, objective, beta, **parts)
+
+    def beta(self, batch: TrainingBatch) -> float:
+        """Return the weight of the KL term at this step, from 0 to 1."""
+        by_epochs = batch.epochs_done / self.anneal_epochs if self.anneal_epochs else 1.0
+        by_steps = self.global_step / self.anneal_steps if self.anneal_steps else 0.0
+        return min(1.0, max(by_epochs, by_steps))
+
+    def q_trains(self, batch: TrainingBatch) -> bool:
+        """Return whether q's own weights still learn at this step."""
+        if self.q_every and self.global_step % self.q_every == 0:
+            return True
+        in_epochs = self.q_epochs is None or batch.epochs_done < self.q_epochs
+        return in_epochs and (self.q_steps is None or self.global_step < self.q_steps)
+
+    def _penalty(self, marginals: Tensor, batch: Batch) -> Tensor:
+        penalty = self.branching_weight * excess_branching(marginals, batch, self.branching_bound)
+        if self.brackets_weight:
+            penalty = penalty + self.brackets_weight * missed_brackets(marginals, batch)
+        return penalty

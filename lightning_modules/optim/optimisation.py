@@ -1,0 +1,191 @@
+"""The optimiser: which weights train at which rate, and how their gradients are clipped."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+import torch
+from annotated_types import Gt, Le, Len
+from omegaconf import OmegaConf
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from urnng.arguments import Count, NonNegative, Positive, Rate, Whole
+from urnng.errors import InputError
+from urnng.system.packaged import CONF
+
+Weights = list[nn.Parameter]
+# The least number of steps in which weight decay may shrink a weight by a factor of e. On a tiny
+# text, a faster decay would undo all that is learnt.
+_SHORTEST_MEMORY = 150
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    """The `optim.*` settings: the optimiser, its learning rates, clipping and the schedule.
+
+    `action_lr` is the rate of the layer that predicts actions, and `q_lr` that of q. If one is
+    None, those weights train with the rest at `lr`.
+
+    `optimizer` is a function from a list of weights to an optimiser. It replaces `name`, `lr`,
+    `betas`, `weight_decay` and `action_lr`. `scheduler` is a function from the optimiser to a
+    scheduler, or to Lightning's dictionary for one. It replaces `hold_epochs`, `decay` and
+    `min_lr`.
+    """
+
+    name: Literal["sgd", "adam", "adamw"] = "sgd"
+    lr: Positive = math.nan  # by default, `rates` in conf/config.yaml gives it and `min_lr`
+    clip: Positive | None = 5.0
+    betas: Annotated[list[Rate], Len(2, 2)] = field(default_factory=lambda: [0.9, 0.999])
+    weight_decay: NonNegative = 0.0
+    action_lr: Positive | None = None
+    q_lr: Positive | None = None
+    q_clip: Positive | None = 1.0
+    hold_epochs: Whole = 8
+    decay: Annotated[float, Gt(0), Le(1)] = 0.5
+    min_lr: NonNegative = math.nan
+    optimizer: Callable[[Weights], Optimizer] | None = None
+    scheduler: Callable[[Optimizer], Any] | None = None
+    reference_batch: Count | None = None
+    reference_width: Count | None = None
+    weight_decay_epochs: Positive | None = None
+
+    def __post_init__(self) -> None:
+        for key in ("lr", "min_lr"):
+            if math.isnan(getattr(self, key)):
+                rates = OmegaConf.load(CONF / "config.yaml").rates
+                object.__setattr__(self, key, rates[self.name][key])
+        if self.follows_run and (self.optimizer or self.name != "adamw"):
+            raise InputError(
+                "recipe=fast's rules for the rates and the weight decay are for optim.name=adamw. "
+                "For another optimiser, drop the recipe, or set optim.reference_batch, "
+                "reference_width and weight_decay_epochs to null."
+            )
+
+    @property
+    def follows_run(self) -> bool:
+        """Whether the rates or the weight decay depend on the batch, the model or the data."""
+        return bool(self.reference_batch or self.reference_width or self.weight_decay_epochs)
+
+    def for_run(self, sentences: float, steps: int, width: int | None) -> "Optimisation":
+        """Return these settings with the rates and the weight decay scaled to suit one run.
+
+        The run has `sentences` in each step, `steps` in each epoch and a model of this `width`.
+        Adam's best rate grows about as the square root of the batch size, and falls with the width.
+        The best weight decay is about constant when its time scale is measured in epochs.
+        """
+        scale = (sentences / self.reference_batch) ** 0.5 if self.reference_batch else 1.0
+        if self.reference_width and width:
+            scale *= min(1.0, self.reference_width / width)
+        lr, decay = self.lr * scale, self.weight_decay
+        if self.weight_decay_epochs:
+            decay = 1 / (lr * max(self.weight_decay_epochs * steps, _SHORTEST_MEMORY))
+        action_lr, q_lr = (rate and rate * scale for rate in (self.action_lr, self.q_lr))
+        return replace(self, lr=lr, action_lr=action_lr, q_lr=q_lr, weight_decay=decay)
+
+
+def weights_by_role(
+    network: nn.Module, settings: Optimisation, others: Iterable[nn.Parameter] = ()
+) -> dict[str, Weights]:
+    """Return the weights in groups that each have one learning rate, leaving out empty groups.
+
+    The roles are "generator", "action", "q" and "objective". The last holds `others`, which are any
+    weights that the objective has outside the network.
+    """
+    roles: dict[str, Weights] = {"generator": [], "action": [], "q": [], "objective": [*others]}
+    for name, parameter in network.named_parameters():
+        if settings.q_lr and name.startswith("q."):
+            roles["q"].append(parameter)
+        else:
+            is_action = settings.action_lr and ".action." in name
+            roles["action" if is_action else "generator"].append(parameter)
+    return {role: weights for role, weights in roles.items() if weights}
+
+
+def _all_but_q(roles: dict[str, Weights]) -> Weights:
+    return [weight for role, weights in roles.items() if role != "q" for weight in weights]
+
+
+def clip_gradients(roles: dict[str, Weights], settings: Optimisation) -> dict[str, Tensor]:
+    """Clip q's gradient by itself and the others together. Return the norms before clipping."""
+    norms = {}
+    for part, weights, bound in [
+        ("generator", _all_but_q(roles), settings.clip),
+        ("q", roles.get("q", []), settings.q_clip),
+    ]:
+        # A frozen weight has no gradient at all: a zero one would let momentum move it.
+        if moving := [weight for weight in weights if weight.grad is not None]:
+            norms[part] = nn.utils.clip_grad_norm_(moving, bound or float("inf"))
+    return norms
+
+
+def _optimiser_for(role: str, weights: Weights, settings: Optimisation) -> Optimizer:
+    rate = {"action": settings.action_lr, "q": settings.q_lr}.get(role, settings.lr)
+    options: dict[str, Any] = {"lr": rate, "weight_decay": settings.weight_decay}
+    groups: Any = [{"params": weights, "role": role}]
+    betas = (settings.betas[0], settings.betas[1])
+    if settings.name == "adamw":  # weight decay applies to neither q nor any bias
+        matrices = [weight for weight in weights if weight.dim() > 1 and role != "q"]
+        rest = [weight for weight in weights if weight.dim() < 2 or role == "q"]
+        groups = [{"params": matrices, "role": role}, {"params": rest, "weight_decay": 0.0}]
+        return torch.optim.AdamW(
+            [g for g in groups if g["params"]], betas=betas, fused=True, **options
+        )
+    if role == "q" or settings.name == "adam":
+        return torch.optim.Adam(groups, betas=betas, fused=True, **options)
+    return torch.optim.SGD(groups, **options)
+
+
+class GroupedOptimiser(Optimizer):
+    """One optimiser that wraps several, such as SGD for the generator and Adam for q.
+
+    Lightning's automatic optimisation accepts only one optimiser, and we need it for gradient
+    accumulation, mixed precision and a correct step count.
+    """
+
+    def __init__(
+        self, network: nn.Module, settings: Optimisation, others: Iterable[nn.Parameter] = ()
+    ) -> None:
+        self.settings, self.roles = settings, weights_by_role(network, settings, others)
+        self.inner = [] if not settings.optimizer else [settings.optimizer(_all_but_q(self.roles))]
+        self.inner += [
+            _optimiser_for(role, weights, settings)
+            for role, weights in self.roles.items()
+            if role == "q" or not settings.optimizer
+        ]
+        super().__init__([group for inner in self.inner for group in inner.param_groups], {})
+        self.defaults = dict(self.inner[0].defaults)  # some schedulers look here for momentum
+        for inner in self.inner:
+            closure = inspect.signature(inner.step).parameters.get("closure")
+            if closure and closure.default is closure.empty:
+                raise InputError(
+                    f"{type(inner).__name__} takes the loss several times in a step, and here each "
+                    "is a new sample. Choose another optimiser."
+                )
+            self.state.update(inner.state)  # some optimisers fill theirs before the first step
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Call `closure` once, step each inner optimiser, and return what `closure` returned."""
+        loss = None if closure is None else closure()
+        groups = iter(self.param_groups)
+        for inner in self.inner:
+            # Loading a checkpoint replaces our groups and state, so hand them over at each step.
+            inner.param_groups, inner.state = [next(groups) for _ in inner.param_groups], self.state
+            inner.step()
+        return loss
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Load a saved state. If it has no group for the objective's own weights, they start anew.
+
+        Checkpoints from the first release lack that group.
+        """
+        saved = state_dict["param_groups"]
+        added = self.state_dict()["param_groups"][len(saved) :]
+        own = [group for group in added if group.get("role") == "objective"]
+        super().load_state_dict(state_dict | {"param_groups": saved + own})
+
+    def clip(self) -> dict[str, Tensor]:
+        """Clip the gradients as the settings say, and return their norms before clipping."""
+        return clip_gradients(self.roles, self.settings)

@@ -1,0 +1,70 @@
+"""The model `english`, which comes in the package."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from running import ROOT, read_json
+
+import urnng
+from urnng import InputError
+from urnng.system.packaged import MODELS
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def bits(sentence):
+    return [row.surprisal_bits for row in urnng.load("english").surprisal(sentence)]
+
+
+def test_it_parses_raw_text(cli, write):
+    path = write("a.txt", "The dog doesn’t sleep. Zyzzyvas do!")
+    lines = cli("parse", "english", path, "--json", "--format", "prose").splitlines()
+    first, second = map(json.loads, lines)
+    assert first["words"] == ["The", "dog", "does", "n't", "sleep", "."]
+    assert "(X (T The) (T dog))" in first["tree"]
+    assert second["words"] == ["Zyzzyvas", "do", "!"]
+
+
+def test_it_prefers_english_and_finds_a_made_up_word_hardest():
+    assert sum(bits("The dog ran home.")) + 10 < sum(bits("Dog the home ran."))
+    rows = urnng.load("english").surprisal("The qzxwv ran home.")
+    assert max(rows, key=lambda row: row.surprisal_bits).word == "qzxwv"
+    assert not any(row.unknown for row in rows)
+
+
+def test_a_word_processors_marks_score_as_typed_ones():
+    typed = "\"It's one o'clock -- I've slept,\" he said."
+    assert bits("“It’s one o’clock—I’ve slept,” he said.") == bits(typed)
+
+
+def test_an_existing_folder_wins_over_its_name(trained, tmp_path):
+    (tmp_path / "english").mkdir()
+    with pytest.raises(InputError, match="hides the shipped model"):
+        urnng.load("english")
+    shutil.copytree(trained("model=rnnlm") / "model", "english", dirs_exist_ok=True)
+    assert urnng.load("english").network.family == "rnnlm"
+
+
+def test_it_is_small_and_its_figures_are_those_of_its_weights(cli):
+    assert sum(path.stat().st_size for path in MODELS["english"].iterdir()) <= 12e6
+    card = cli("info", "english")
+    assert read_json(ROOT / "results/english/english_unsupervised.json")["card"] in card
+    table = card.split("## Beside an LSTM\n\n")[1].split("\n\n")[0]
+    assert table in (ROOT / "docs/english.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_demo_lowers_perplexity_without_a_warning(tmp_path):
+    program = [sys.executable, ROOT / "demo/demo.py", "--run-dir", tmp_path]
+    done = subprocess.run(program, capture_output=True, text=True, check=True, cwd=ROOT)
+    before, after = re.search(r"perplexity with end +([\d.]+) +([\d.]+)", done.stdout).groups()
+    assert float(after) < float(before)
+    assert "warning" not in (done.stdout + done.stderr).lower()
+    assert "runs on" not in done.stderr and (tmp_path / "report.html").is_file()

@@ -1,0 +1,115 @@
+"""`recipe=fast`."""
+
+import numpy as np
+import pytest
+import torch
+from runner.test_training import history
+from running import composed, fit, slow
+from training.test_stock_trainer import SMALL, assert_same_weights, last_weights, sample, trainer
+
+from lightning_modules import ELBO
+from lightning_modules.optim.optimisation import Optimisation
+from urnng import InputError
+from urnng.text.vocabulary import END
+
+FAST = ("recipe=fast", "data.batch_size=16", "trainer.log_every_n_steps=1")
+
+
+def test_craft_fast_is_the_recipe_on_craft_urnngs_data_size_and_evaluation():
+    fast, paper = composed("experiment=craft_fast"), composed("experiment=craft_urnng")
+    assert fast == composed("experiment=craft_urnng", "recipe=fast")
+    assert (fast.model, fast.evaluation) == (paper.model, paper.evaluation)
+    assert {key for key in fast.data if fast.data[key] != paper.data[key]} == {
+        "batch_size",
+        "bucketed",
+    }
+
+
+@pytest.mark.parametrize("model", ["urnng", "rnng", "rnnlm", "prpn", slow("labelled_rnng"), "pcfg"])
+def test_every_family_learns_by_it(tmp_path, model):
+    shallow = ["model.max_open=8"] * (model == "labelled_rnng")  # or untrained trees are huge
+    keys = ["data.sentences=15", "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=3"]
+    fit(tmp_path, f"model={model}", *FAST, *keys, *shallow, "evaluation.test=false")
+    first, last = history(tmp_path, "valid/perplexity_with_end")
+    assert last < first
+
+
+def test_steps_end_annealing_and_qs_training_if_they_come_first(tmp_path):
+    fit(tmp_path / "steps", *FAST, "objective.anneal_steps=2", "objective.q_steps=3")
+    fit(
+        tmp_path / "again",
+        *FAST,
+        "objective.q_steps=2",
+        "objective.q_every=3",
+        "trainer.max_epochs=2",
+    )
+    assert len(history(tmp_path / "again", "train/q_gradient_norm")) == len([0, 1, 3, 6])
+    assert history(tmp_path / "steps", "train/beta") == [0, 0.5, 1, 1]
+    assert len(history(tmp_path / "steps", "train/q_gradient_norm")) == 3
+    fit(tmp_path / "epochs", *FAST, "objective.anneal_epochs=0.5", "objective.q_epochs=0.5")
+    assert history(tmp_path / "epochs", "train/beta") == [0, 0.5, 1, 1]
+    assert len(history(tmp_path / "epochs", "train/q_gradient_norm")) == 2
+
+
+@pytest.mark.parametrize(("recipe", "factor"), [(["recipe=fast"], 2), ([], 1)])
+def test_rates_follow_the_global_batch_under_this_recipe_alone(tmp_path, recipe, factor):
+    for parts in (1, 4):
+        keys = ["data.batch_size=15", f"trainer.accumulate_grad_batches={parts}"]
+        fit(tmp_path / str(parts), *recipe, *keys, "trainer.log_every_n_steps=1")
+    small, large = (history(tmp_path / parts, "train/lr")[0] for parts in "14")
+    assert large == pytest.approx(factor * small)
+
+
+def test_weight_decay_lasts_as_many_epochs_at_any_batch_and_width():
+    recipe = Optimisation(
+        "adamw", 0.01, reference_batch=64, reference_width=128, weight_decay_epochs=3
+    )
+    for sentences, steps, width, lr in [(64, 400, 128, 0.01), (256, 100, 512, 0.005)]:
+        run = recipe.for_run(sentences, steps, width)
+        assert run.lr == pytest.approx(lr)
+        assert (1 - run.lr * run.weight_decay) ** (3 * steps) == pytest.approx(1 / np.e, rel=0.01)
+
+
+def test_word_biases_start_as_the_texts_frequencies():
+    module = ELBO.for_data(data := sample(), recipe="fast", **SMALL)
+    text = data.training_text(trees=False, brackets=False, words=False)
+    drawn = module.network.generator.word_bias.softmax(0) * (len(text.tokens) + len(text.lengths))
+    the = text.vocabulary.id_of("the")
+    expected = torch.tensor([60.0, np.sum(text.tokens == the)]).float()
+    torch.testing.assert_close(drawn[[END, the]], expected, rtol=0.02, atol=0)
+
+
+def test_its_scheduler_can_be_replaced():
+    assert (
+        composed("recipe=fast", "scheduler=cosine").scheduler
+        == composed("scheduler=cosine").scheduler
+    )
+    assert composed("experiment=craft_fast", "scheduler=paper").scheduler is None
+
+
+def test_it_is_the_same_in_python(trained):
+    data = sample(batch_size=16)
+    module = ELBO.for_data(data, recipe="fast", **SMALL)
+    trainer().fit(module, data)
+    assert_same_weights(module.state_dict(), last_weights(trained(*FAST)))
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("model=induce", "single runs"),
+        ("optim.name=adam", "optim.name=adamw"),
+        ("optim.weight_decay=0.1", "weight_decay_epochs=null"),
+        ("data.batch_words=99", "data.bucketed=true"),
+    ],
+)
+def test_mistakes(tmp_path, key, message):
+    with pytest.raises(InputError, match=message):
+        fit(tmp_path, "recipe=fast", key)
+
+
+def test_a_run_with_few_steps_is_warned_of(tmp_path, capsys):
+    fit(tmp_path / "many", *FAST, "trainer.max_epochs=50", "trainer.max_steps=1")
+    assert "recipe=fast needs" not in capsys.readouterr().err
+    fit(tmp_path / "few", *FAST)
+    assert "only 4 steps" in capsys.readouterr().err

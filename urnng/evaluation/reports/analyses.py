@@ -1,0 +1,68 @@
+"""Tables that say where F1 comes from: by stage, by sentence length and by gold label."""
+
+from collections.abc import Mapping
+
+from urnng.evaluation import figure_names as names
+from urnng.evaluation.display import baselines
+from urnng.evaluation.reports.results import shown_spread
+from urnng.evaluation.reports.runs import Seeds
+
+Table = list[list[str]]  # its first row is the header
+_F1 = names.HEADLINE_F1["spans"]
+_MOST_LABELS = 12
+
+
+def trivial_trees(groups: Mapping[str, Seeds], split: str) -> dict[str, str]:
+    """Return the baselines to set beside these groups' `spans` F1, with their titles."""
+    return baselines((group.means(split) for group in groups.values()), _F1)
+
+
+def _with_values(table: Table) -> Table:
+    """Return the table without its empty columns, or [] if it has no rows."""
+    kept = [column for column in zip(*table, strict=True) if {*column[1:]} - {"-"}]
+    return [list(row) for row in zip(*kept, strict=True)]
+
+
+def by_stage(group: Seeds) -> Table:
+    """Return the validation figures and minutes of a pipeline's stages, or [] for another run."""
+    columns = {
+        f"valid.{names.PERPLEXITY_WITH_END}": "perplexity with end",
+        f"valid.f1.{_F1}": "spans sentence F1",
+    }
+    for name, title in trivial_trees(group.stages, names.VALID).items():
+        columns[f"valid.f1.baselines.{name}.{_F1}"] = title
+    columns["training.minutes"] = "minutes"
+    rows = [
+        [name, *(shown_spread(stage.figure(key)) for key in columns)]
+        for name, stage in group.stages.items()
+    ]
+    return _with_values([["stage, on valid", *columns.values()], *rows])
+
+
+def _breakdown(groups: Mapping[str, Seeds], split: str, kind: str, *keys: str) -> Table:
+    """Return a column for each group that parses, and one for each baseline of the first.
+
+    `keys` are the first column's title, and the names of the count and of the score.
+    """
+    title, count, score = keys
+    scored = {name: group for name, group in groups.items() if group.means(split)}
+    if not scored:
+        return []
+    first, beside = next(iter(scored.values())), trivial_trees(scored, split)
+    table = [[title, count, *scored, *beside.values()]]
+    for part, own in list(first.runs[0].metrics[split]["f1"][kind].items())[:_MOST_LABELS]:
+        path = f"{split}.f1.{kind}.{part}"
+        figures = [group.figure(f"{path}.{score}") for group in scored.values()]
+        figures += [first.figure(f"{path}.{name}") for name in beside]
+        table.append([part, f"{own[count]:,}", *map(shown_spread, figures)])
+    return _with_values(table)
+
+
+def breakdowns(groups: Mapping[str, Seeds], split: str) -> dict[str, Table]:
+    """Return, by title, the tables of F1 by length and of recall by label for named groups."""
+    tables = {
+        "Spans F1 by sentence length": ("by_length", "words", "sentences", "sentence_f1"),
+        "Recall by gold label": ("by_label", "gold label", "spans", "recall"),
+    }
+    found = {title: _breakdown(groups, split, *keys) for title, keys in tables.items()}
+    return {title: table for title, table in found.items() if table}

@@ -1,0 +1,124 @@
+"""Reads what runs have recorded in their folders, one at a time or as a group of seeds."""
+
+import csv
+import math
+import statistics
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from urnng.evaluation import figure_names as names
+from urnng.evaluation.display import made_with_line
+from urnng.storage.records import (
+    METRICS,
+    SETTINGS,
+    STAGES,
+    flattened,
+    identifying_settings,
+    read_record,
+)
+
+HISTORY, WARNINGS, PAGE = "history.csv", "warnings.txt", "report.html"
+FINAL_STAGE = "final"
+History = list[dict[str, float]]
+Spread = dict[str, Any]  # a figure's `mean` over seeds, and its `sd` if there are several
+
+
+def _order(stage: Path) -> tuple[int, int, str]:
+    name, later = stage.name, ("vote", "parser", "parse", "rnng")  # what follows the grammars
+    return later.index(name) if name in later else -1, len(name), name
+
+
+class Run:
+    """A run's records. `metrics` is empty until it has finished, unless it is given."""
+
+    def __init__(self, folder: Path, metrics: dict[str, Any] | None = None) -> None:
+        self.folder, path = folder, folder / METRICS
+        if metrics is None:
+            metrics = read_record(path) if path.exists() else {}
+        self.metrics, self.figures = metrics, flattened(metrics)
+        self.made_with = made_with_line(metrics.get("training", {}))
+        self.supervised_by: str | None = self.figures.get("training.supervised_by")
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The settings that tell this run from others, by dotted key."""
+        return identifying_settings(read_record(self.folder / SETTINGS))
+
+    @cached_property
+    def stages(self) -> dict[str, "Run"]:
+        """The earlier stages of a pipeline that have begun, by name and in their order."""
+        found = (path.parent for path in self.folder.glob(f"{STAGES}/[!.]*/{SETTINGS}"))
+        return {folder.name: Run(folder) for folder in sorted(found, key=_order)}
+
+    @cached_property
+    def history(self) -> History:
+        """The logged figures: a row for each logged step and each validation."""
+        rows = csv.DictReader(self._lines(HISTORY))
+        return [{name: float(cell) for name, cell in row.items() if cell} for row in rows]
+
+    def curve(self, name: str) -> list[tuple[float, float]]:
+        """Return the epoch and the value at each time that a figure was logged."""
+        return [(row["epoch"], row[name]) for row in self.history if name in row]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What training warned of."""
+        return self._lines(WARNINGS)
+
+    def _lines(self, name: str) -> list[str]:
+        path = self.folder / name
+        return path.read_text("utf-8").splitlines() if path.exists() else []
+
+
+def spread(values: list[Any]) -> Spread | None:
+    """Return the values' mean and sample standard deviation, or None if any is missing."""
+    if None in values:
+        return None
+    several = len(values) > 1 and all(map(math.isfinite, values))
+    return {"mean": statistics.fmean(values), "sd": statistics.stdev(values) if several else None}
+
+
+@dataclass
+class Seeds:
+    """Runs that differ only in their seed. `varied` has the settings that set them apart."""
+
+    runs: list[Run]
+    varied: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The first run's settings."""
+        return self.runs[0].settings
+
+    @property
+    def corpus(self) -> str:
+        """The corpus's name. A user's own is named by its training files, without their folder."""
+        name, train = self.settings["data.name"], self.settings.get("data.train")
+        if name != "files" or not train:
+            return str(name)
+        return ", ".join(Path(path).name for path in ([train] if isinstance(train, str) else train))
+
+    @property
+    def chosen(self) -> Run:
+        """The run with the lowest validation perplexity, which takes no gold tree to choose."""
+        key = f"{names.VALID}.{names.PERPLEXITY_WITH_END}"
+        return min(self.runs, key=lambda run: run.figures.get(key, 0))
+
+    @property
+    def stages(self) -> dict[str, "Seeds"]:
+        """Each stage of a pipeline over these seeds, with the last. Other runs have none."""
+        shared = [n for n in self.runs[0].stages if all(n in run.stages for run in self.runs)]
+        earlier = {name: Seeds([run.stages[name] for run in self.runs]) for name in shared}
+        return earlier and earlier | {FINAL_STAGE: self}
+
+    def figure(self, key: str) -> Spread | None:
+        """Return the spread of a figure, given its dotted path in metrics.json."""
+        return spread([run.figures.get(key) for run in self.runs])
+
+    def means(self, split: str) -> dict[str, float]:
+        """Return the mean of each F1 of a split, baselines included, by its path under that."""
+        f1 = flattened(self.runs[0].metrics.get(split, {}).get("f1", {}), "f1.")
+        found = {key: self.figure(f"{split}.{key}") for key in f1 if key.endswith("f1")}
+        return {key: figure["mean"] for key, figure in found.items() if figure}

@@ -1,0 +1,1 @@
+"""What a model says of each word: an experimenter's table of stimuli, and the next word."""

@@ -1,0 +1,178 @@
+"""Gives each row of a table its figures: by sentence, by region, or by space-separated word."""
+
+import pickle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any
+
+from urnng.errors import InputError
+from urnng.models.abilities import BEAM, PARTICLES
+from urnng.predictors import combined
+from urnng.reading.grouping import Cells, Grouping
+from urnng.reading.passages import Passage
+from urnng.results import Score
+from urnng.system import progress
+from urnng.text.cells import Table
+from urnng.text.sentence import Sentence
+
+if TYPE_CHECKING:
+    from urnng.model import Model
+
+CLASH_PREFIX = "urnng_"
+AT_ONCE = 2000  # sentences given to a model, and rows kept in memory
+Values = list[Any]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What to measure, and how. `Model.score_table` explains the options."""
+
+    per_word: bool = False
+    predictors: bool = False
+    partial_trees: bool = False
+    raw: bool | None = None
+    beam: int = BEAM
+    samples: int = PARTICLES
+    temperature: float | None = None
+    seed: int = 0
+
+    def word_columns(self, model: "Model") -> list[str]:
+        """Return the names of a model's figures for a word or a region."""
+        wanted = dict.fromkeys(model.predictor_names, self.predictors)
+        if "partial_tree" in wanted:
+            wanted["partial_tree"] = self.partial_trees
+        return ["surprisal_bits", "unknown", *filter(wanted.get, wanted)]
+
+    def by_token(self, model: "Model", sentences: Sequence[Sequence[str]]) -> list[Any]:
+        """Return each sentence's list of `Predictors` or of `Surprisal`."""
+        analysed = self.predictors or self.partial_trees
+        return (model.predictors if analysed else model.surprisal)(sentences, beam=self.beam)
+
+    def by_sentence(self, model: "Model", sentences: Sequence[Sequence[str]]) -> list[Score]:
+        """Return each sentence's `Score`."""
+        return model.score(
+            sentences, samples=self.samples, temperature=self.temperature, seed=self.seed
+        )
+
+
+def side_by_side(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return the columns of named models. If there are several, each ends in its model's name."""
+    several = len(columns) > 1
+    return [f"{c}_{name}" if several else c for name, own in columns.items() for c in own]
+
+
+def unclashed(ours: Sequence[str], theirs: Sequence[Any]) -> list[str]:
+    """Return the column names `ours`, with `urnng_` before any that is already in `theirs`."""
+    names = []
+    for name in ours:
+        while name in theirs:
+            name = CLASH_PREFIX + name
+        names.append(name)
+    return names
+
+
+class ScoredTable:
+    """A table with some models' figures. Each distinct sentence is scored once.
+
+    Making it reads the table. `columns` are the new ones, and `rows` does the scoring. The user's
+    rows wait in a temporary file, so memory depends only on the distinct text.
+    """
+
+    def __init__(
+        self,
+        models: Mapping[str, "Model"],
+        table: Table,
+        group_by: Sequence[str],
+        order_by: str | None,
+        scoring: Scoring,
+    ) -> None:
+        self.models, self.scoring = list(models.values()), scoring
+        self.by_word = scoring.per_word or bool(group_by)
+        if (scoring.predictors or scoring.partial_trees) and not self.by_word:
+            raise InputError("Predictors are for words or regions. Give per_word=True or group_by.")
+        grouping, self._waiting = Grouping(table, group_by, order_by), TemporaryFile()  # noqa: SIM115
+        while rows := list(islice(table.rows, AT_ONCE)):
+            pickle.dump([(row, grouping.add(line, row)) for line, row in rows], self._waiting)
+        self._texts, self._passages = grouping.texts(), dict[Cells, list[Passage]]()
+        for group, (cells, _) in self._texts.items():
+            if cells not in self._passages:
+                self._passages[cells] = self._read(cells, table.name, grouping.lines[group])
+        self.sentences = [  # each model's, in its own tokens
+            sorted(sorted({s for p in self._passages.values() for s in p[n].sentences()}), key=len)
+            for n in range(len(models))
+        ]
+        self._own = [
+            scoring.word_columns(m) if self.by_word else Score._fields for m in self.models
+        ]
+        figures = side_by_side(dict(zip(models, self._own, strict=True)))
+        around = ["position", "word", *figures] if scoring.per_word else [*figures, "sentence"]
+        self.columns = unclashed([*around, "sentence_number"], table.header)
+
+    def _read(self, cells: Cells, name: str, line: int) -> list[Passage]:
+        """Return a text as each model reads it."""
+        passages = [Passage(cells, model.vocabulary, self.scoring.raw) for model in self.models]
+        for model, passage in zip(self.models, passages, strict=True):
+            if passage.spans != passages[0].spans:
+                raise InputError(
+                    f"{name}:{line}: the models find different sentences here, since their "
+                    "languages differ. Score them one at a time."
+                )
+            for words in passage.sentences():
+                model.check_length(Sentence(words, None, name, line))
+        return passages
+
+    def _scores(self, model: "Model", sentences: list[Any]) -> dict[tuple[str, ...], Any]:
+        score = self.scoring.by_token if self.by_word else self.scoring.by_sentence
+        found: dict[tuple[str, ...], Any] = {}
+        for start in range(0, len(sentences), AT_ONCE):
+            some = sentences[start : start + AT_ONCE]
+            found.update(zip(some, score(model, some), strict=True))
+        return found
+
+    def _of_cells(
+        self, passages: list[Passage], count: int, scores: list[Any]
+    ) -> list[list[Values]]:
+        """Return for each of a text's `count` cells the new values of each of its output rows."""
+        found: list[list[Values]] = [[] for _ in range(count)]
+        passage, shares = passages[0], [own.shares() for own in passages]
+        texts = [passage.text[start:end] for start, end in passage.spans]
+        scored = [
+            [own[words] for words in p.sentences()] for own, p in zip(scores, passages, strict=True)
+        ]
+
+        def figures(words: Sequence[int]) -> Iterable[Any]:
+            for own, parts, columns in zip(scored, shares, self._own, strict=True):
+                tokens = [(own[n][index], share) for w in words for n, index, share in parts[w]]
+                yield from combined(tokens, columns).values()
+
+        spelt = {w: parts for w, parts in enumerate(shares[0]) if parts}
+        if not self.by_word:
+            for number, text in enumerate(texts):
+                found[0].append([*(x for own in scored for x in own[number]), text, number + 1])
+        elif self.scoring.per_word:
+            for position, (w, parts) in enumerate(spelt.items(), 1):
+                word = passage.words[w]
+                found[word.cell].append([position, word.typed, *figures([w]), parts[0][0] + 1])
+        else:
+            for cell, group in groupby(spelt, lambda w: passage.words[w].cell):
+                words = list(group)
+                first, last = spelt[words[0]][0][0], spelt[words[-1]][-1][0]
+                found[cell].append([*figures(words), " ".join(texts[first : last + 1]), first + 1])
+        return [rows or [[None] * len(self.columns)] for rows in found]
+
+    def rows(self) -> Iterator[tuple[Values, Values]]:
+        """Yield each row of the table, in its order, with new values. It may come several times."""
+        with progress.showing(sum(len(words) for own in self.sentences for words in own)):
+            scores = list(map(self._scores, self.models, self.sentences))
+        values = {
+            c: self._of_cells(passage, len(c), scores) for c, passage in self._passages.items()
+        }
+        groups = {group: (values[cells], index) for group, (cells, index) in self._texts.items()}
+        with self._waiting as file:
+            file.seek(0)
+            while file.peek(1):
+                for row, (group, place) in pickle.load(file):  # our own file, which has no name
+                    of_cells, index = groups[group]
+                    yield from ((row, new) for new in of_cells[index[place]])

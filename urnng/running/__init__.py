@@ -1,0 +1,1 @@
+"""Runs a network on whole sentences, for the methods of `Model`."""

@@ -1,0 +1,8 @@
+"""Where the files that ship with the package are."""
+
+from pathlib import Path
+
+_HERE = Path(__file__).parents[1]
+# A wheel has the Hydra configs inside the package, and a checkout has them beside it.
+CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.with_name("conf")
+MODELS = {"english": _HERE / "shipped" / "english"}  # trained ones

@@ -1,0 +1,86 @@
+"""Keeps the global batch the same when a run resumes on another number of devices.
+
+The global batch is all that one optimiser step sees, over every device and accumulated batch.
+"""
+
+from typing import Any
+
+from urnng.errors import InputError
+from urnng.storage.records import RANKS
+
+Settings = dict[str, Any]
+# These keys decide how a step's sentences are divided into batches.
+DEALING = {
+    "trainer.devices",
+    "trainer.num_nodes",
+    "trainer.accumulate_grad_batches",
+    "data.batch_size",
+}
+_COUNTED_IN_BATCHES = ("limit_train_batches", "val_check_interval")
+
+
+def global_batch(settings: Settings, ranks: int) -> str:
+    """Return the size of one optimiser step as text, such as "32 sentences" or "4000 words"."""
+    data, parts = settings["data"], ranks * settings["trainer"]["accumulate_grad_batches"]
+    words = data["batch_words"]
+    return f"{parts * words} words" if words else f"{parts * data['batch_size']} sentences"
+
+
+def spread_over(settings: Settings, planned: int, ranks: int, fold: bool = False) -> Settings:
+    """Return settings that give `ranks` devices the same steps as these give `planned` devices.
+
+    Fewer devices accumulate more batches, so that none needs more memory. More devices accumulate
+    fewer or, failing that, take smaller batches. With `fold`, a single device takes the whole step
+    as a larger batch. It raises InputError if the steps cannot be kept the same.
+    """
+    if ranks == planned:
+        return settings
+    data, trainer = settings["data"], settings["trainer"]
+    if fold:
+        return settings | {"data": data | {"batch_size": data["batch_size"] * planned}}
+    parts, size = planned * trainer["accumulate_grad_batches"], data["batch_size"]
+    accumulated, left_over = divmod(parts, ranks)
+    uneven = False
+    if left_over:
+        each, rest = divmod(parts * size, ranks)
+        size = max(n for n in range(1, size + 1) if each % n == 0)
+        accumulated, uneven = each // size, bool(rest or data["batch_words"])
+    dealt = settings | {
+        "data": data | {"batch_size": size},
+        "trainer": trainer | {"accumulate_grad_batches": accumulated},
+    }
+    reason = _obstacle(settings, dealt)
+    if uneven:
+        reason = f"its global batch of {global_batch(settings, planned)} cannot be dealt evenly"
+    if reason:
+        raise InputError(
+            f"{settings['run_dir']} began on {planned} devices, and cannot go on with {ranks}: "
+            f"{reason}. Resume it on {planned}, or choose another run_dir."
+        )
+    return dealt
+
+
+def _obstacle(old: Settings, new: Settings) -> str | None:
+    """Return why dividing a step's sentences in the new way would change the run, or None."""
+    if old["model"].get("bptt"):
+        return "with model.bptt each batch carries its own state"
+    accumulated = {settings["trainer"]["accumulate_grad_batches"] for settings in (old, new)}
+    counted = [key for key in _COUNTED_IN_BATCHES if type(old["trainer"].get(key)) is int]
+    return f"trainer.{counted[0]} counts batches" if counted and len(accumulated) > 1 else None
+
+
+def recorded_ranks(record: Settings, otherwise: int) -> int:
+    """Return the number of ranks that a run began on, from its recorded settings.
+
+    The first release recorded only `trainer.devices`. If that is `auto`, return `otherwise`.
+    """
+    devices, nodes = record["trainer"]["devices"], record["trainer"]["num_nodes"]
+    count = len(devices) if isinstance(devices, list) else devices
+    return record.get(RANKS, otherwise if count in ("auto", -1) else count * nodes)
+
+
+def why_steps_differ(held: Settings, wanted: Settings) -> str | None:
+    """Return why two runs with different `DEALING` keys take different steps, or else None."""
+    ranks = recorded_ranks(wanted, 1)
+    before, now = global_batch(held, recorded_ranks(held, ranks)), global_batch(wanted, ranks)
+    return _obstacle(held, wanted) if before == now else f"the global batch was {before}, not {now}"

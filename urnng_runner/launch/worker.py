@@ -1,0 +1,42 @@
+"""The program that a worker process runs.
+
+Its task arrives as a line of JSON on standard input. That pipe stays open while the launcher lives,
+so the worker exits when it closes.
+"""
+
+import json
+import os
+import pkgutil
+import sys
+import threading
+
+from urnng.errors import InputError
+from urnng.system.startup import importing
+
+
+def _exit_with_launcher() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    """Read one task and run it, recording any failure in the run's folder."""
+    task = json.loads(sys.stdin.readline())
+    threading.Thread(target=_exit_with_launcher, daemon=True).start()
+    sys.path += [folder for folder in task["path"] if folder not in sys.path]
+
+    with importing():
+        from urnng_runner.job import failures_recorded
+        from urnng_runner.run_folder import RunFolder
+
+    try:
+        with failures_recorded(RunFolder(task["run_dir"])):
+            pkgutil.resolve_name(task["function"])(*task["arguments"])
+    except InputError:
+        sys.exit(1)  # the launcher gives the recorded message, once
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
