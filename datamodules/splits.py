@@ -20,9 +20,7 @@ from urnng.text.vocabulary import TextOptions
 
 MALFORMED, REPEATED = "malformed", "repeats of held-out sentences"
 # Two sentences are one if any setting could make them so. The split then suits every model.
-_LOOSEST = TextOptions(
-    lowercase=True, fold_numbers=True, keep_punctuation=False, unescape_braces=True
-)
+_LOOSEST = TextOptions(lowercase=True, fold_numbers=True, keep_punctuation=False)
 
 
 class Identities(dict[str, str | None]):

@@ -5,10 +5,11 @@ import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
+from pytorch_lightning import LightningModule
 
 from lightning_modules.optim.optimisation import Optimisation
 from lightning_modules.saving import FACTORIES
@@ -21,9 +22,7 @@ from urnng.storage.records import RUN_LENGTH
 from urnng.system.packaged import CONF
 from urnng.text.vocabulary import END
 
-if TYPE_CHECKING:
-    from lightning_modules.objectives.base import Objective
-
+M = TypeVar("M", bound=LightningModule)
 Section = dict[str, Any]
 # Choosing `optimizer=` or `scheduler=` makes these `optim.*` keys have no effect.
 _REPLACED = {
@@ -156,7 +155,7 @@ def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
     return network
 
 
-class Blueprint:
+class Blueprint(Generic[M]):
     """Checked settings, from which a network and the module that trains it can be built.
 
     It reads the sections `model`, `objective`, `optim`, `optimizer`, `scheduler` and `evaluation`.
@@ -164,7 +163,7 @@ class Blueprint:
     derives from.
     """
 
-    def __init__(self, settings: Section, base: type[Any]) -> None:
+    def __init__(self, settings: Section, base: type[M]) -> None:
         self.seed, self._by_frequency = settings["seed"], settings.get("init_frequencies")
         self.family = target_class(settings["model"], "model", Network)
         self.sizes = checked(
@@ -207,7 +206,7 @@ class Blueprint:
         network.load_state_dict(start.state_dict())
         return network
 
-    def module(self, model: Model) -> "Objective[Any]":
+    def module(self, model: Model) -> M:
         """Return the LightningModule that trains `model` by the chosen objective."""
         module = self.training(
             model, self.optimisation, self.evaluation.validation, **self.objective

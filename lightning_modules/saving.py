@@ -11,7 +11,7 @@ from lightning_modules.optim.optimisation import Optimisation
 from urnng.errors import InputError
 from urnng.model import Model
 from urnng.models.abilities import Sampling
-from urnng.storage import folder
+from urnng.storage import folder, migrations
 
 CHECKPOINT_VERSION = 1
 # These are functions, so a checkpoint records only whether they were used.
@@ -36,10 +36,11 @@ def read_checkpoint(source: str | Path | IO[bytes], map_location: Any = "cpu") -
         ) from None
 
 
-def check_version(checkpoint: dict[str, Any]) -> None:
-    """Raise InputError if the checkpoint's format is newer than this release can read."""
+def migrate(checkpoint: dict[str, Any]) -> None:
+    """Bring a checkpoint into today's format in place, or raise InputError if it is newer."""
     if checkpoint.get("format_version", 0) > CHECKPOINT_VERSION:
         raise InputError("This run's checkpoint is from a newer release. Upgrade urnng.")
+    migrations.update_checkpoint(checkpoint)
 
 
 def is_plain(value: Any) -> bool:
@@ -115,13 +116,7 @@ def align_counters(checkpoint: dict[str, Any], accumulated: int) -> None:
 
 def saved_plan(checkpoint: dict[str, Any]) -> dict[str, int | None]:
     """Return the checkpoint's steps per epoch and planned length, which a resumed run must keep."""
-    # The first release did not record an epoch's steps, but any logged row shows them.
-    rows = [row for row in checkpoint["history"] if row["epoch"]]
-    shown = round(rows[-1]["step"] / rows[-1]["epoch"]) if rows else None
-    return {
-        "steps_per_epoch": checkpoint.get("steps_per_epoch", shown),
-        "planned_length": checkpoint.get("planned_length"),
-    }
+    return {key: checkpoint.get(key) for key in ("steps_per_epoch", "planned_length")}
 
 
 def refuse_other_plan(saved: dict[str, int | None], now: dict[str, int | None]) -> None:

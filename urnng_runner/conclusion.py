@@ -8,7 +8,6 @@ from pytorch_lightning.loggers import Logger
 
 from datamodules.corpus import Corpus
 from lightning_modules.callbacks.dashboard import log_examples, save_examples
-from lightning_modules.callbacks.progress import say
 from urnng.evaluation.corpus import corpus_figures, evaluate
 from urnng.evaluation.deletion import deletion_rule
 from urnng.evaluation.f1 import sentence_f1s
@@ -19,9 +18,9 @@ from urnng.evaluation.tally import Tally
 from urnng.model import Model, load
 from urnng.models.abilities import Sampling
 from urnng.storage import folder
-from urnng.storage.card import CARD
-from urnng.storage.records import identifying_settings, read_record, scores_path, trees_path
+from urnng.storage.records import CARD, identifying_settings, read_record, scores_path, trees_path
 from urnng.system.atomic import write_json, write_text
+from urnng.system.progress import say
 from urnng.text.sentence import Sentence
 from urnng.trees.tree import Tree
 from urnng_runner.card import run_record

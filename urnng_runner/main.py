@@ -45,6 +45,7 @@ def train(
     `sweep_dir`, named by the overrides whose keys are not in `fixed_keys`.
     """
     # Imported here, so that --help and --cfg do not wait for torch.
+    from datamodules.source import refuse_leak
     from lightning_modules.build import refuse_unused_keys
     from urnng_runner.induction import induce
     from urnng_runner.job import failures_recorded, run_job
@@ -52,7 +53,7 @@ def train(
     from urnng_runner.naming import default_run_dir, sweep_job_dir
     from urnng_runner.pins import pin_first_start
     from urnng_runner.run_folder import RunFolder
-    from urnng_runner.settings import inherit_from_model, refuse_leak
+    from urnng_runner.settings import inherit_from_model
 
     overrides = apply_partial(config, overrides)
     settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)

@@ -4,21 +4,19 @@ from typing import Any
 
 from urnng.arguments import checked_value
 from urnng.pretrained import open_encoder
-from urnng.storage.records import read_record
+from urnng.storage.records import read_settings
 from urnng_runner.run_folder import RunFolder
 
 
 def pin_first_start(settings: dict[str, Any]) -> None:
-    """Add how braces are read, and any pretrained encoder's revision, to `settings`.
+    """Add the revision of any pretrained encoder to `settings`.
 
-    A run that has already started keeps the values that it recorded. A new run gets the latest,
-    unless the settings name a version.
+    A run that has already started keeps the one that it recorded. A new run gets the latest, unless
+    the settings name one.
     """
-    run, data, model = RunFolder(settings["run_dir"]), settings["data"], settings["model"]
-    held = read_record(run.settings) if run.has_started() else {}
-    data.setdefault("unescape_braces", not held or held["data"].get("unescape_braces", False))
+    run, model = RunFolder(settings["run_dir"]), settings["model"]
     if name := checked_value(str | None, model.get("q_encoder"), "model.q_encoder"):
-        earlier = held.get("model", {})
+        earlier = read_settings(run.settings)["model"] if run.has_started() else {}
         revision = earlier.get("q_encoder_revision") if earlier.get("q_encoder") == name else None
         wanted = checked_value(
             str | None, model.get("q_encoder_revision") or revision, "model.q_encoder_revision"

@@ -82,7 +82,7 @@ class Checkpoints(Checkpoint):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._earlier_seconds = state_dict["seconds"]
-        self._stopped = state_dict.get("stopped", False)
+        self._stopped = state_dict["stopped"]
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
         trainer.should_stop |= self._stopped

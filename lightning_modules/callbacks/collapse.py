@@ -5,11 +5,11 @@ from typing import Any
 
 from pytorch_lightning import Callback, Trainer
 
-from lightning_modules.callbacks.progress import say
-from lightning_modules.objectives.base import is_validation
 from lightning_modules.objectives.elbo import ELBO
+from lightning_modules.objectives.reporting import is_validation
 from urnng.evaluation import figure_names as names
 from urnng.evaluation.corpus import branching_warning, nearly_branching
+from urnng.system.progress import say
 
 LOW_KL, LOW_ENTROPY = 0.2, 0.1  # nats per sentence
 ONE_SIDED = 0.9  # right-branching trees that attach the final stop at the root score about 0.96

@@ -15,9 +15,10 @@ from lightning_modules.callbacks.collapse import CollapseWarnings
 from urnng.evaluation.reports.examples import Examples, read_examples
 from urnng.evaluation.reports.page import tree_svg, write_page
 from urnng.evaluation.reports.panels import MARGINALS, TREES
-from urnng.evaluation.reports.runs import HISTORY, WARNINGS, Run
+from urnng.evaluation.reports.runs import WARNINGS, Run
 from urnng.model import Model
 from urnng.models.abilities import Parses, Sampling
+from urnng.storage.records import HISTORY
 from urnng.system.atomic import write_text
 from urnng.text.sentence import Sentence
 from urnng.trees.drawing import heat_map

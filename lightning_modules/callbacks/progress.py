@@ -8,15 +8,11 @@ from tqdm import tqdm
 
 from urnng.evaluation.figure_names import TRAIN, VALID, key
 from urnng.evaluation.reports.panels import SHOWN
+from urnng.system.progress import say
 
 
 def _shown(row: dict[str, float], stage: str) -> dict[str, float]:
     return {name: row[key(stage, name)] for name in SHOWN[stage] if key(stage, name) in row}
-
-
-def say(message: str) -> None:
-    """Print a message to standard error. On a terminal it goes above any progress bar."""
-    (tqdm.write if sys.stderr.isatty() else print)(message, file=sys.stderr)
 
 
 class Progress(Callback):

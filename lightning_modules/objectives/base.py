@@ -14,8 +14,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from lightning_modules import saving
 from lightning_modules.build import Blueprint, ConfiguredFactory, factory
-from lightning_modules.callbacks.progress import say
-from lightning_modules.objectives.reporting import Reporting, is_validation
+from lightning_modules.objectives.reporting import Reporting
 from lightning_modules.objectives.step_sums import Diverged, StepSums
 from lightning_modules.objectives.stock_trainer import adapt_trainer, refuse_scaled_clipping
 from lightning_modules.optim.optimisation import (
@@ -34,8 +33,8 @@ from urnng.evaluation.figure_names import PERPLEXITY_WITH_END, VALID, key
 from urnng.model import Model
 from urnng.models.abilities import Sampling
 from urnng.models.network import Network, TrainingText
+from urnng.system.progress import say
 
-__all__ = ["CHECKPOINT_VERSION", "Objective", "is_validation"]
 N = TypeVar("N", bound=Network)
 _FEW_STEPS = 200  # in a whole run of the fast recipe
 
@@ -112,7 +111,7 @@ class Objective(Reporting, Generic[N]):
         """
         from lightning_modules.defaults import default_settings  # only this needs Hydra
 
-        plan = Blueprint(default_settings(cls, settings), Objective)
+        plan = Blueprint[Any](default_settings(cls, settings), Objective)
         data.follow_recipe(settings.get("recipe"))
         text = data.training_text(
             trees=plan.needs_trees, brackets=plan.needs_brackets, words=plan.reads_words
@@ -137,10 +136,10 @@ class Objective(Reporting, Generic[N]):
         it.
         """
         checkpoint = saving.read_checkpoint(checkpoint_path, map_location or "cpu")
-        saving.check_version(checkpoint)
+        saving.migrate(checkpoint)
         if (described := checkpoint.get("module")) is None:
             raise InputError(
-                f"{checkpoint_path} does not describe its model, as the first release's did not. "
+                f"{checkpoint_path} does not describe its model. "
                 "Its train.py command resumes it, and urnng.load opens the run's model."
             )
         state = checkpoint["state_dict"]
@@ -338,7 +337,7 @@ class Objective(Reporting, Generic[N]):
 
         The vocabulary must be the module's own, and to resume a fit the seed must be too.
         """
-        saving.check_version(checkpoint)
+        saving.migrate(checkpoint)
         self.schedule, self.history = Schedule(**checkpoint["schedule"]), checkpoint["history"]
         if self._trainer is None:
             return

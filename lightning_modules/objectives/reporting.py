@@ -18,8 +18,9 @@ from urnng.evaluation import figure_names as names
 from urnng.evaluation.corpus import tally_running_text, tally_sentences
 from urnng.evaluation.figure_names import TEST, TRAIN, VALID
 from urnng.evaluation.reports.panels import SHOWN
-from urnng.model import Model, Score
+from urnng.model import Model
 from urnng.models.abilities import PARTICLES, Parses, Sampling
+from urnng.results import Score
 from urnng.trees.tree import Tree
 
 _UNFETCHED_STEPS = 50  # the most steps between checks that the loss is still finite

@@ -32,7 +32,9 @@ def import_checkpoint(arguments: Namespace) -> None:
     target = Path(arguments.model)
     if target.exists() and any(target.iterdir()):
         raise InputError(f"{target}: this folder is not empty. Give a new one.")
-    options = TextOptions(lowercase=arguments.lowercase, fold_numbers=arguments.fold_numbers)
+    options = TextOptions(  # their vocabularies keep a treebank's -LCB-
+        lowercase=arguments.lowercase, fold_numbers=arguments.fold_numbers, unescape_braces=False
+    )
     network, vocabulary = read_checkpoint(Path(arguments.checkpoint), options)
     _check_options(vocabulary, arguments.checkpoint)
     folder.save(target, network, vocabulary)

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from urnng.errors import InputError
-from urnng.storage.records import METRICS, SETTINGS, is_run
+from urnng.storage.records import CONFIG, HISTORY, METRICS, SETTINGS, VOCABULARY, is_run
 from urnng.system.atomic import replacing
 
-_RECORDS = (SETTINGS, METRICS, "history.csv", "config.json", "vocabulary.json")
+_RECORDS = (SETTINGS, METRICS, HISTORY, CONFIG, VOCABULARY)
 
 
 def kind_of(path: Path) -> str:

@@ -16,9 +16,7 @@ from urnng.trees.escapes import plain
 from urnng.trees.tree import Tree
 
 Direction = Literal["head_initial", "head_final"]
-_FORMS = TextOptions(
-    lowercase=True, fold_numbers=True, keep_punctuation=False, unescape_braces=True
-)
+_FORMS = TextOptions(lowercase=True, fold_numbers=True, keep_punctuation=False)
 # These marks join the words on either side, and do not count as a pause.
 _JOINERS = SPOKEN_SYMBOLS | frozenset("-‐‑–/・·")
 

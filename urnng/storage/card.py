@@ -9,7 +9,6 @@ from urnng.text.sentence import MAX_WORDS
 from urnng.text.subwords import MAX_CHARACTERS
 from urnng.text.vocabulary import Vocabulary
 
-CARD = "README.md"
 _MARK = "<!-- urnng model card, for the weights with SHA-256 "
 SUPERVISED = "Supervised by "  # begins the line that says whose trees the model learnt from
 UNRECORDED = (

@@ -16,13 +16,14 @@ from urnng.arguments import checked
 from urnng.errors import InputError
 from urnng.models.network import FAMILIES, Network
 from urnng.storage import card as cards
+from urnng.storage import migrations
+from urnng.storage.records import CARD, CONFIG, VOCABULARY, WEIGHTS
 from urnng.system.atomic import replacing, write_json, write_text
 from urnng.system.packaged import MODELS
 from urnng.text.subwords import vocabulary_from
 from urnng.text.vocabulary import TextOptions, Vocabulary
 
 FORMAT_VERSION = 1
-CONFIG, VOCABULARY, WEIGHTS = "config.json", "vocabulary.json", "model.safetensors"
 
 
 def _checksum(weights: Mapping[str, torch.Tensor]) -> str:
@@ -65,7 +66,7 @@ def card_for(network: Network, vocabulary: Vocabulary, held: str = "", record: s
 
 def read_card(path: Path) -> str:
     """Return the README.md of the model at `path`, or an empty string if it has none."""
-    card = _find(path) / cards.CARD
+    card = _find(path) / CARD
     return card.read_text("utf-8-sig", "replace") if card.is_file() else ""
 
 
@@ -87,7 +88,7 @@ def save(
         file.write(safetensors.torch.save(weights, {"sha256": _checksum(weights)}))
     config, names = describe(network, vocabulary, gold_sentences)
     write_json(folder / VOCABULARY, names)
-    readme = folder / cards.CARD
+    readme = folder / CARD
     if not readme.exists() or cards.is_ours(readme.read_text("utf-8", "replace")):
         write_text(readme, card_for(network, vocabulary, card))
     write_json(folder / CONFIG, config)
@@ -134,7 +135,7 @@ def _read_json(path: Path) -> Any:
 
 
 def _read_weights(path: Path) -> dict[str, torch.Tensor]:
-    """Read the weights, and verify their checksum. Files from the first release have none."""
+    """Read the weights, and verify their checksum if the file has one."""
     weights = safetensors.torch.load_file(path)
     with safetensors.safe_open(path, "pt") as file:
         recorded = (file.metadata() or {}).get("sha256")
@@ -167,6 +168,7 @@ def build(
     The config names a family and never a module, so it cannot choose what code is imported.
     """
     _check_version(config)
+    config = migrations.model_config(dict(config))
     options = TextOptions(**checked(TextOptions, config["text"], "text."))
     vocabulary = vocabulary_from(names, options)
     family: Any = _family(config["family"])

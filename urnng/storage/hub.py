@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 from urnng.errors import InputError
+from urnng.storage.records import CARD, CONFIG, VOCABULARY, WEIGHTS
 from urnng.system.packaged import MODELS
 
 _ADDRESS = re.compile(r"hf:/+([\w.-]+/[\w.-]+)(?:@([\w./-]+))?/?")  # a Path keeps only one slash
-_FILES = ["config.json", "vocabulary.json", "model.safetensors", "README.md"]
+_FILES = [CONFIG, VOCABULARY, WEIGHTS, CARD]
 
 
 def model_path(name: str | Path) -> Path:

@@ -1,19 +1,23 @@
-"""The files that a run keeps in its folder, and which settings identify a run.
+"""The files that a run and a model keep in their folders, and which settings identify a run.
 
 Both training and `urnng report` rely on these definitions.
 """
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from urnng.errors import InputError
+from urnng.storage import migrations
 
 SETTINGS, METRICS, FAILURE = "settings.json", "metrics.json", "failure.json"
+HISTORY = "history.csv"
+# The files of a model's folder.
+CONFIG, VOCABULARY, WEIGHTS = "config.json", "vocabulary.json", "model.safetensors"
+CARD = "README.md"
 EXTENSION = ".extension"  # holds the new settings and model while a finished run trains further
 STAGES = "stages"  # the folder of a pipeline's earlier runs
 RANKS = "planned_ranks"  # the number by which the settings' batch is multiplied in this run
@@ -29,38 +33,13 @@ INCIDENTAL = (
     "trainer.profiler",
     "induce.grammars_from",
     RANKS,
-    # If these change the data, the data's fingerprint changes too, so they need not count.
-    "data.reader_version",
-    "data.unescape_braces",
+    migrations.MIGRATED,
+    "data.unescape_braces",  # if it changes the data, the data's fingerprint changes too
 )
 # The settings that affect the final figures, but not the weights.
 EVALUATION = ("evaluation.samples", "evaluation.temperature", "evaluation.test")
-# Keys added since the first release, each with the value that gives that release's behaviour. With
-# that value a key is no part of a run's identity, so default folders stay and older runs resume.
-ADDED = {
-    "induce.vote_on": None,
-    "init_frequencies": False,
-    "optimizer": None,
-    "scheduler": None,
-    "tf32": None,
-    "data.bucketed": True,
-    "data.column": None,
-    "data.parser": None,
-    "data.language": "en",
-    "data.subwords": None,
-    "data.keep_symbols": False,
-    "model.q_encoder": None,
-    "model.q_encoder_revision": None,
-    "objective.anneal_steps": None,
-    "objective.q_every": None,
-    "objective.q_steps": None,
-    "optim.reference_batch": None,
-    "optim.reference_width": None,
-    "optim.weight_decay_epochs": None,
-}
 _PATHS = {"root", "train", "valid", "test", "trees", "parser", "clusters", "gold", "gold_sentences"}
 _PATHS |= {"run_dir", "init_from", "grammars_from", "save_dir", "dirpath"}
-_IN_STAGE = re.compile(r"^induce\.(grammar|rnng)\.")
 FINGERPRINT = "data_fingerprint"
 PARENT = "init_from_recipe"  # a hash of the settings of the `init_from` run, without its seed
 LIMITS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
@@ -93,24 +72,9 @@ def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def unset_value(key: str, otherwise: Any = None) -> Any:
-    """Return the value to assume for `key` in a run that does not record it.
-
-    That is its value in `ADDED`, or `otherwise` if it is not listed there.
-    """
-    return ADDED.get(_IN_STAGE.sub("", key), otherwise)
-
-
 def identifying_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings that tell one run from another, by dotted key.
-
-    Those in `INCIDENTAL` are left out, as is any key that has its value from `ADDED`.
-    """
-    return {
-        key: value
-        for key, value in flattened(settings).items()
-        if not key.startswith(INCIDENTAL) and value != unset_value(key, otherwise=...)
-    }
+    """Return the settings that tell one run from another, by dotted key."""
+    return {k: v for k, v in flattened(settings).items() if not k.startswith(INCIDENTAL)}
 
 
 def training_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -147,3 +111,8 @@ def read_record(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path}: this file is damaged or missing ({error}).") from None
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Read a run's settings.json, in today's form whichever release wrote it."""
+    return migrations.run_settings(read_record(path))

@@ -13,6 +13,11 @@ LOG_SECONDS = 20  # the same, and between updates, when standard error is not a 
 _bar: ContextVar[Any] = ContextVar("bar", default=None)
 
 
+def say(message: str) -> None:
+    """Print a message to standard error. On a terminal it goes above any progress bar."""
+    (tqdm.write if sys.stderr.isatty() else print)(message, file=sys.stderr)
+
+
 @contextmanager
 def showing(total: int | None, unit: str = "words") -> Iterator[None]:
     """Show a bar while the block runs. Inside another such block, that one's bar is used."""

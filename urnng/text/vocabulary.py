@@ -34,7 +34,7 @@ class TextOptions:
     unknown: Literal["single", "berkeley"] = "single"  # one <unk>, or classes by spelling
     prose: bool = False  # whether the model was trained on raw text, and so tokenises its input
     keep_symbols: bool = False  # where punctuation is removed, keep `SPOKEN_SYMBOLS`
-    unescape_braces: bool = False  # whether -LCB- is the same word as {
+    unescape_braces: bool = True  # whether -LCB- is the same word as {
     subwords: int | None = None  # the number of pieces that words are spelt in; None: whole words
     language: str = "en"  # the code of the blank spaCy pipeline that splits prose
 

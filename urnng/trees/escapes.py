@@ -16,8 +16,8 @@ def unescape(word: str) -> str:
 def plain(word: str, braces: bool = True) -> str:
     """Return a word as ordinary text spells it, undoing a treebank's escapes.
 
-    If `braces` is false, the escapes of braces and square brackets are kept, which is how models
-    from the first release read them.
+    If `braces` is false, the escapes of braces and square brackets are kept, for a vocabulary that
+    has them as words.
     """
     if braces and "B-" in word:
         for spelling, character in _BRACES.items():

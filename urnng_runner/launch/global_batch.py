@@ -69,18 +69,8 @@ def _obstacle(old: Settings, new: Settings) -> str | None:
     return f"trainer.{counted[0]} counts batches" if counted and len(accumulated) > 1 else None
 
 
-def recorded_ranks(record: Settings, otherwise: int) -> int:
-    """Return the number of ranks that a run began on, from its recorded settings.
-
-    The first release recorded only `trainer.devices`. If that is `auto`, return `otherwise`.
-    """
-    devices, nodes = record["trainer"]["devices"], record["trainer"]["num_nodes"]
-    count = len(devices) if isinstance(devices, list) else devices
-    return record.get(RANKS, otherwise if count in ("auto", -1) else count * nodes)
-
-
 def why_steps_differ(held: Settings, wanted: Settings) -> str | None:
     """Return why two runs with different `DEALING` keys take different steps, or else None."""
-    ranks = recorded_ranks(wanted, 1)
-    before, now = global_batch(held, recorded_ranks(held, ranks)), global_batch(wanted, ranks)
+    ranks: int = wanted[RANKS]
+    before, now = global_batch(held, held.get(RANKS, ranks)), global_batch(wanted, ranks)
     return _obstacle(held, wanted) if before == now else f"the global batch was {before}, not {now}"

@@ -2,13 +2,11 @@
 
 import csv
 import io
-import json
 
 import nltk
 import pytest
-from running import fit, read_json
+from running import fit
 
-import urnng
 from datamodules.cache import open_corpus
 from datamodules.corpora import LAYOUTS
 from datamodules.options import Preparation
@@ -132,24 +130,6 @@ def test_escapes_and_backslashes(cli, write):
     tree = Tree.from_spans(["a\\", "\\"], [])
     assert nltk.Tree.fromstring(str(tree)).leaves() == ["a\\", "\\"]
     assert next(Reader().read(write("b.mrg", str(tree)))).tree == tree
-
-
-def test_a_released_model_keeps_its_reading_of_braces(inputs, trained):
-    released = urnng.load(inputs.parent / "saved/1/rnnlm").vocabulary.options
-    assert released.normalise("-LCB-") == "-lcb-"
-    assert urnng.load(trained()).vocabulary.options.normalise("-LCB-") == "{"
-
-
-def test_a_released_run_folder_keeps_its_reading(tmp_path, write):
-    path = write("a.txt", "# a comment\n" + "(S (A -LCB-) (B b))\n(S (A a) (B b))\n" * 9)
-    keys = ["data=files", f"data.train={path}", "model=rnnlm", "data.format=text"]
-    fit(tmp_path / "run", *keys, "+data.unescape_braces=false")
-    settings = read_json(tmp_path / "run/settings.json")
-    for key in ("unescape_braces", "column", "keep_symbols"):
-        del settings["data"][key]
-    (tmp_path / "run/settings.json").write_text(json.dumps(settings))
-    assert fit(tmp_path / "run", *keys, "trainer.max_epochs=2")["training"]["epochs"] == 2
-    assert "-LCB-)" in urnng.load(tmp_path / "run").vocabulary.words
 
 
 def test_symbols_can_be_kept():

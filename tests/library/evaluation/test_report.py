@@ -85,7 +85,7 @@ def test_an_added_key_splits_rows_only_when_it_is_used(cli, runs):
         (runs / name / "settings.json").write_text(json.dumps(settings))
     rows = json.loads(cli("report", runs / "a", runs / "b", runs / "c", "--json"))["rows"]
     assert [(r["settings"], r["seeds"]) for r in rows] == [
-        ({}, [1, 2]),
+        ({"data.keep_symbols": False}, [1, 2]),
         ({"data.keep_symbols": True}, [1]),
     ]
 

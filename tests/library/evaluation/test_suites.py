@@ -13,9 +13,10 @@ from urnng.evaluation.suites import judge, read_suites, sampled, score_suites, s
 from urnng.evaluation.suites.formulas import Formula
 from urnng.evaluation.suites.items import Pair
 from urnng.evaluation.suites.summary import Outcome
-from urnng.model import Model, Surprisal
+from urnng.model import Model
 from urnng.models import LabelledRNNG
 from urnng.models.abilities import Sampling
+from urnng.results import Surprisal
 from urnng.text.vocabulary import Vocabulary
 
 BITS = {

@@ -11,15 +11,17 @@ from typing import Any
 from urnng.evaluation import figure_names as names
 from urnng.evaluation.display import made_with_line
 from urnng.storage.records import (
+    HISTORY,
     METRICS,
     SETTINGS,
     STAGES,
     flattened,
     identifying_settings,
     read_record,
+    read_settings,
 )
 
-HISTORY, WARNINGS, PAGE = "history.csv", "warnings.txt", "report.html"
+WARNINGS, PAGE = "warnings.txt", "report.html"
 FINAL_STAGE = "final"
 History = list[dict[str, float]]
 Spread = dict[str, Any]  # a figure's `mean` over seeds, and its `sd` if there are several
@@ -44,7 +46,7 @@ class Run:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The settings that tell this run from others, by dotted key."""
-        return identifying_settings(read_record(self.folder / SETTINGS))
+        return identifying_settings(read_settings(self.folder / SETTINGS))
 
     @cached_property
     def stages(self) -> dict[str, "Run"]:

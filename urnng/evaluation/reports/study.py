@@ -21,11 +21,11 @@ from urnng.storage.records import (
     is_run,
     portable,
     read_record,
-    unset_value,
 )
 
 _SPLITS = tuple(f"data.{key}" for key in ("root", "url", "train", "valid", "test"))
 _LOCATIONS = (*_SPLITS, "data.trees")
+_OPTIONAL = ("optim.", "objective.")  # a run of the same model that lacks such a key has it unset
 _LANGUAGE = (names.PERPLEXITY, names.PERPLEXITY_WITH_END, names.PERPLEXITY_RUNNING_TEXT, names.KL)
 PROTOCOLS = ("spans", "evalb")
 _FIGURES = (  # each figure's name in a row, and its path under a split in metrics.json
@@ -110,7 +110,7 @@ def _varied(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str,
         key: value
         for key, value in settings.items()
         if any(
-            other.get(key, unset_value(key, value)) != value
+            other.get(key, None if key.startswith(_OPTIONAL) else value) != value
             for other in others
             if _alike(key, settings, other)
         )

@@ -1,0 +1,76 @@
+"""What earlier releases saved is read in today's form. `test_compatibility.py` runs it too."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from running import fit, read_json
+from saving import RUN, SAVED
+
+import urnng
+from urnng import InputError
+from urnng.storage import migrations
+from urnng.storage.records import flattened, identifying_settings, read_settings
+
+OLDEST = SAVED / "1/run"
+
+
+def rewrite(run, change):
+    settings = read_json(run / "settings.json")
+    change(settings)
+    (run / "settings.json").write_text(json.dumps(settings))
+
+
+def test_todays_records_pass_unchanged(trained):
+    settings, config = (read_json(trained() / n) for n in ("settings.json", "model/config.json"))
+    assert migrations.run_settings(settings) == settings
+    assert migrations.model_config(config) == config
+    saved, read = (torch.load(trained() / "checkpoints/last.ckpt") for _ in range(2))
+    migrations.update_checkpoint(read)
+    assert read["steps_per_epoch"] == saved["steps_per_epoch"]
+    assert read["callbacks"] == saved["callbacks"]
+
+
+def test_the_oldest_settings_become_those_that_its_command_records_today(tmp_path, monkeypatch):
+    shutil.copy(OLDEST.with_name("text.txt"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    fit("run", *RUN, "trainer.max_steps=2")
+    old, new = read_settings(OLDEST / "settings.json"), read_json("run/settings.json")
+    assert identifying_settings(old) == identifying_settings(new)
+    assert flattened(old)["planned_ranks"] == 1
+    checkpoint = torch.load(OLDEST / "checkpoints/last.ckpt")
+    migrations.update_checkpoint(checkpoint)
+    today = torch.load("run/checkpoints/last.ckpt")
+    assert checkpoint["steps_per_epoch"] == today["steps_per_epoch"]
+
+
+def test_an_old_model_keeps_its_reading_of_braces(trained):
+    assert urnng.load(SAVED / "1/rnnlm").vocabulary.options.normalise("-LCB-") == "-lcb-"
+    assert urnng.load(trained()).vocabulary.options.normalise("-LCB-") == "{"
+
+
+def test_a_changed_default_says_which_key_to_add(tmp_path, write):
+    path, run = write("a.txt", "-LCB- b\na b\nb a -LCB-\n" * 9), tmp_path / "run"
+    keys = [
+        "data=files",
+        f"data.train={path}",
+        f"data.valid={write('b.txt', 'b b')}",
+        "model=rnnlm",
+    ]
+    fit(run, *keys, "+data.unescape_braces=false")
+    rewrite(run, lambda old: [old.pop("planned_ranks"), old["data"].pop("unescape_braces")])
+    with pytest.raises(InputError, match=r"add \+data.unescape_braces=false to resume"):
+        fit(run, *keys, "trainer.max_epochs=2")
+    metrics = fit(run, *keys, "trainer.max_epochs=2", "+data.unescape_braces=false")
+    assert metrics["training"]["epochs"] == 2
+
+
+def test_only_an_older_run_may_have_another_hash_of_its_parent(tmp_path, trained):
+    start = f"init_from={trained()}"
+    first = fit(tmp_path, start)
+    rewrite(tmp_path, lambda old: old.update(init_from_recipe="other"))
+    with pytest.raises(InputError, match="init_from_recipe was other"):
+        fit(tmp_path, start)
+    rewrite(tmp_path, lambda old: old["data"].update(reader_version=2))
+    assert fit(tmp_path, start) == first

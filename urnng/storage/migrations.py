@@ -1,0 +1,119 @@
+"""Brings what earlier releases saved into today's form, so that no other code knows an older one.
+
+A step changes a record in place, and must leave one of today's as it is. Every record passes
+through its steps, in order, each time it is read. To change a format, add a step to its list.
+"""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any
+
+Record = dict[str, Any]
+Step = Callable[[Record], None]
+MIGRATED = "migrated"  # set in a run's settings if a step has changed them
+
+# Keys that older runs lack, by section, each with the value that gives those runs' behaviour.
+_LATER_KEYS: dict[str, Record] = {
+    "": {"init_frequencies": False, "optimizer": None, "scheduler": None, "tf32": None},
+    "data": {
+        "bucketed": True,
+        "column": None,
+        "keep_symbols": False,
+        "language": "en",
+        "parser": None,
+        "subwords": None,
+    },
+}
+# The same for a section that has this `_target_`.
+_LATER_ARGUMENTS: dict[str, Record] = {
+    "urnng.models.BinaryRNNG": {"q_encoder": None, "q_encoder_revision": None},
+    "lightning_modules.ELBO": {"anneal_steps": None, "q_every": None, "q_steps": None},
+}
+# What to type in order to get former defaults back, and the dotted settings that show them.
+_FORMER_DEFAULTS: dict[str, Record] = {
+    "+data.unescape_braces=false": {"data.unescape_braces": False},
+}
+
+
+def _fill(section: Record, keys: Record) -> None:
+    section.update(keys | section)
+
+
+def _replace_reader_version(settings: Record) -> None:
+    """Runs from before `planned_ranks` kept a treebank's -LCB- as a word of its own."""
+    data = settings.get("data", {})
+    data.pop("reader_version", None)
+    if "planned_ranks" not in settings and "trainer" in settings:
+        data.setdefault("unescape_braces", False)
+
+
+def _add_planned_ranks(settings: Record) -> None:
+    """Count the ranks that a run began on. With `trainer.devices=auto` that stays unknown."""
+    trainer = settings.get("trainer", {})
+    devices = trainer.get("devices", "auto")
+    if devices not in ("auto", -1):
+        count = len(devices) if isinstance(devices, list) else devices
+        settings.setdefault("planned_ranks", count * trainer["num_nodes"])
+
+
+def _add_later_keys(settings: Record) -> None:
+    for name, keys in _LATER_KEYS.items():
+        _fill(settings.get(name, {}) if name else settings, keys)
+    for section in (settings.get("model", {}), settings.get("objective", {})):
+        _fill(section, _LATER_ARGUMENTS.get(section.get("_target_"), {}))
+
+
+def _keep_escaped_braces(config: Record) -> None:
+    """The oldest vocabularies have -LCB- where later ones have {."""
+    config["text"].setdefault("unescape_braces", False)
+
+
+def _add_steps_per_epoch(checkpoint: Record) -> None:
+    """Any logged row shows how many steps an epoch had."""
+    if rows := [row for row in checkpoint["history"] if row["epoch"]]:
+        checkpoint.setdefault("steps_per_epoch", round(rows[-1]["step"] / rows[-1]["epoch"]))
+
+
+def _add_stopped(checkpoint: Record) -> None:
+    """Older checkpoints do not say whether a callback had stopped the run."""
+    checkpoint.get("callbacks", {}).get("Checkpoints", {}).setdefault("stopped", False)
+
+
+_RUN_STEPS: list[Step] = [_replace_reader_version, _add_planned_ranks, _add_later_keys]
+_MODEL_STEPS: list[Step] = [_keep_escaped_braces]
+_CHECKPOINT_STEPS: list[Step] = [_add_steps_per_epoch, _add_stopped]
+
+
+def _applied(steps: list[Step], record: Record) -> Record:
+    for step in steps:
+        step(record)
+    return record
+
+
+def run_settings(recorded: Record) -> Record:
+    """Return a run's settings.json as today's release would have written it."""
+    settings = _applied(_RUN_STEPS, deepcopy(recorded))
+    return settings if settings == recorded else settings | {MIGRATED: True}
+
+
+def model_config(recorded: Record) -> Record:
+    """Return a model's config.json, from a folder or a checkpoint, in today's form."""
+    return _applied(_MODEL_STEPS, deepcopy(recorded))
+
+
+def update_checkpoint(checkpoint: Record) -> None:
+    """Bring a checkpoint into today's form in place, since Lightning goes on reading it."""
+    _applied(_CHECKPOINT_STEPS, checkpoint)
+
+
+def keys_to_add(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """Return what to add to a command so that it has the former defaults of the run it resumes.
+
+    `held` are the run's settings and `wanted` the command's, both by dotted key.
+    """
+
+    def shows(settings: Mapping[str, Any], former: Record) -> bool:
+        return all(settings.get(key) == value for key, value in former.items())
+
+    formers = _FORMER_DEFAULTS.items()
+    return [typed for typed, keys in formers if shows(held, keys) and not shows(wanted, keys)]
