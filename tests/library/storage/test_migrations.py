@@ -28,8 +28,14 @@ def test_todays_records_pass_unchanged(trained):
     assert migrations.model_config(config) == config
     saved, read = (torch.load(trained() / "checkpoints/last.ckpt") for _ in range(2))
     migrations.update_checkpoint(read)
-    assert read["steps_per_epoch"] == saved["steps_per_epoch"]
     assert read["callbacks"] == saved["callbacks"]
+
+
+def test_a_checkpoint_gets_back_what_the_oldest_lack(trained):
+    saved, read = (torch.load(trained() / "checkpoints/last.ckpt") for _ in range(2))
+    del read["steps_per_epoch"], read["callbacks"]["Checkpoints"]["stopped"]
+    migrations.update_checkpoint(read)
+    assert all(read[key] == saved[key] for key in ("steps_per_epoch", "callbacks"))
 
 
 def test_the_oldest_settings_become_those_that_its_command_records_today(tmp_path, monkeypatch):
@@ -39,10 +45,6 @@ def test_the_oldest_settings_become_those_that_its_command_records_today(tmp_pat
     old, new = read_settings(OLDEST / "settings.json"), read_json("run/settings.json")
     assert identifying_settings(old) == identifying_settings(new)
     assert flattened(old)["planned_ranks"] == 1
-    checkpoint = torch.load(OLDEST / "checkpoints/last.ckpt")
-    migrations.update_checkpoint(checkpoint)
-    today = torch.load("run/checkpoints/last.ckpt")
-    assert checkpoint["steps_per_epoch"] == today["steps_per_epoch"]
 
 
 def test_an_old_model_keeps_its_reading_of_braces(trained):
