@@ -58,7 +58,7 @@ def test_the_tests_of_devices_pass_on_the_stand_in():
 
 
 def network_next(model):
-    network, prefix = model.network, model._prefix(["the", "owl"])
+    network, prefix = model.network, model.prefix_batch(["the", "owl"])
     with network.evaluating():
         network.draw_after(prefix, 4, 3, torch.Generator(network.device).manual_seed(0))
         return network.continuation(prefix, 3).then(5).log_p

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 
 from urnng.errors import InputError
 from urnng.reading.stimuli import ScoredTable, Scoring, unclashed
+from urnng.running.runner import Runner
 from urnng.text.cells import Table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from urnng.model import Model
-
 
 def score_frame(
-    model: "Model",
+    model: Runner,
     frame: "DataFrame",
     column: str,
     group_by: str | Sequence[str] | None,

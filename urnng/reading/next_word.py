@@ -2,12 +2,17 @@
 
 import heapq
 import math
+from collections.abc import Iterable
 from itertools import count
 
 import numpy as np
 
-from urnng.models.abilities import Continuation
+from urnng.arguments import require_count
+from urnng.models.abilities import Continuation, Continues
 from urnng.results import Prediction
+from urnng.running.runner import Runner
+from urnng.system import progress
+from urnng.text.given import Text
 from urnng.text.vocabulary import END, PAD, START, SYMBOLS, Vocabulary
 
 _MOST_STEPS = 200  # pieces spelt out for each word asked for; an untrained model never ends a word
@@ -44,4 +49,19 @@ def likeliest_words(first: Continuation, vocabulary: Vocabulary, top: int) -> li
             offer((*spelt, piece), longer, np.argsort(longer.log_p).tolist(), -cost)
         elif words := vocabulary.decode([*spelt, piece]):
             found.append(Prediction(words[0], math.exp(-cost)))
+    return found
+
+
+def predictions(
+    runner: Runner, prefixes: str | Iterable[Text], top: int, beam: int
+) -> list[list[Prediction]]:
+    """Return for each prefix its `top` likeliest next words, best first."""
+    network, found = runner.network_as(Continues), []
+    require_count(top, "top")
+    require_count(beam, "beam")
+    for words in map(runner.tokens, runner.words_of(prefixes)):
+        with runner.network.evaluating():
+            after = network.continuation(runner.prefix_batch(words), beam)
+            found.append(likeliest_words(after, runner.vocabulary, top))
+        progress.advance(len(words))
     return found

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from urnng.errors import InputError
 from urnng.models.abilities import BEAM, PARTICLES
 from urnng.predictors import combined
+from urnng.reading import by_word
 from urnng.reading.grouping import Cells, Grouping
 from urnng.reading.passages import Passage
 from urnng.results import Score
+from urnng.running.runner import Runner
+from urnng.running.scoring import scores as sentence_scores
 from urnng.system import progress
 from urnng.text.cells import Table
 from urnng.text.sentence import Sentence
-
-if TYPE_CHECKING:
-    from urnng.model import Model
 
 CLASH_PREFIX = "urnng_"
 AT_ONCE = 2000  # sentences given to a model, and rows kept in memory
@@ -38,23 +38,22 @@ class Scoring:
     temperature: float | None = None
     seed: int = 0
 
-    def word_columns(self, model: "Model") -> list[str]:
+    def word_columns(self, model: Runner) -> list[str]:
         """Return the names of a model's figures for a word or a region."""
-        wanted = dict.fromkeys(model.predictor_names, self.predictors)
+        wanted = dict.fromkeys(by_word.predictor_names(model.network), self.predictors)
         if "partial_tree" in wanted:
             wanted["partial_tree"] = self.partial_trees
         return ["surprisal_bits", "unknown", *filter(wanted.get, wanted)]
 
-    def by_token(self, model: "Model", sentences: Sequence[Sequence[str]]) -> list[Any]:
+    def by_token(self, model: Runner, sentences: Sequence[Sequence[str]]) -> list[Any]:
         """Return each sentence's list of `Predictors` or of `Surprisal`."""
         analysed = self.predictors or self.partial_trees
-        return (model.predictors if analysed else model.surprisal)(sentences, beam=self.beam)
+        return (by_word.predictors if analysed else by_word.surprisals)(model, sentences, self.beam)
 
-    def by_sentence(self, model: "Model", sentences: Sequence[Sequence[str]]) -> list[Score]:
+    def by_sentence(self, model: Runner, sentences: Sequence[Sequence[str]]) -> list[Score]:
         """Return each sentence's `Score`."""
-        return model.score(
-            sentences, samples=self.samples, temperature=self.temperature, seed=self.seed
-        )
+        sampling = model.sampling(self.samples, self.temperature, self.seed)
+        return sentence_scores(model, sentences, sampling)
 
 
 def side_by_side(columns: Mapping[str, Sequence[str]]) -> list[str]:
@@ -82,7 +81,7 @@ class ScoredTable:
 
     def __init__(
         self,
-        models: Mapping[str, "Model"],
+        models: Mapping[str, Runner],
         table: Table,
         group_by: Sequence[str],
         order_by: str | None,
@@ -123,7 +122,7 @@ class ScoredTable:
                 model.check_length(Sentence(words, None, name, line))
         return passages
 
-    def _scores(self, model: "Model", sentences: list[Any]) -> dict[tuple[str, ...], Any]:
+    def _scores(self, model: Runner, sentences: list[Any]) -> dict[tuple[str, ...], Any]:
         score = self.scoring.by_token if self.by_word else self.scoring.by_sentence
         found: dict[tuple[str, ...], Any] = {}
         for start in range(0, len(sentences), AT_ONCE):

@@ -2,9 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+import torch
+
+from urnng.arguments import require_count
 from urnng.errors import InputError
-from urnng.models.abilities import Draw
+from urnng.models.abilities import Continues, Draw, Generates
 from urnng.results import Generated
+from urnng.running.runner import Runner
+from urnng.text.given import Text
 from urnng.text.vocabulary import END, PAD, START, Vocabulary
 from urnng.trees.tree import Tree
 
@@ -48,3 +53,24 @@ def usable_sentences(
             results.append(Generated(words, tree, redraws))
             redraws = 0
     return results[:count]
+
+
+def sentences(
+    runner: Runner, count: int, seed: int, max_length: int, prefix: Text
+) -> list[Generated]:
+    """Sample `count` sentences that begin with `prefix`, each of at most `max_length` words."""
+    network = runner.network_as(Generates)
+    require_count(max_length, "max_length")
+    source = torch.Generator(runner.network.device).manual_seed(seed)
+    start = runner.vocabulary.seen(runner.tokens(runner.words_of([prefix])[0]))
+    if len(start) > max_length:
+        raise InputError(f"The prefix has over {max_length} words. Raise the length limit.")
+
+    def sample(tries: int, longest: int) -> list[Draw | None]:
+        with runner.network.evaluating():
+            if not start:
+                return network.draw(tries, longest, source)
+            going_on = runner.network_as(Continues)
+            return going_on.draw_after(runner.prefix_batch(start), tries, longest, source)
+
+    return usable_sentences(sample, runner.vocabulary, count, max_length, start)

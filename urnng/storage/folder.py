@@ -17,7 +17,7 @@ from urnng.errors import InputError
 from urnng.models.network import FAMILIES, Network
 from urnng.storage import card as cards
 from urnng.storage import migrations
-from urnng.storage.records import CARD, CONFIG, VOCABULARY, WEIGHTS
+from urnng.storage.records import CARD, CONFIG, VOCABULARY, WEIGHTS, is_run
 from urnng.system.atomic import replacing, write_json, write_text
 from urnng.system.packaged import MODELS
 from urnng.text.subwords import vocabulary_from
@@ -68,6 +68,15 @@ def read_card(path: Path) -> str:
     """Return the README.md of the model at `path`, or an empty string if it has none."""
     card = _find(path) / CARD
     return card.read_text("utf-8-sig", "replace") if card.is_file() else ""
+
+
+def outside_runs(path: str | Path) -> Path:
+    """Return a path to save a model to, or raise InputError if a run's own model is there."""
+    target = Path(path).expanduser()
+    real = target.resolve()
+    if (target / "model" / CONFIG).is_file() or (real.name == "model" and is_run(real.parent)):
+        raise InputError(f"{path} holds a run's model already. Save to a new folder.")
+    return target
 
 
 def save(
