@@ -21,7 +21,8 @@ from hydra import compose, initialize_config_dir
 
 from lightning_modules import ELBO
 from lightning_modules.optim.optimisation import GroupedOptimiser
-from urnng_runner import main as train
+from urnng.system.packaged import CONF
+from urnng_runner.command import train
 
 spent: Counter[str] = Counter()
 epochs: list[dict[str, float]] = []
@@ -62,10 +63,10 @@ def instrument() -> None:
 if __name__ == "__main__":
     instrument()
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
-        with initialize_config_dir(str(train.CONF), version_base="1.3"):
+        with initialize_config_dir(str(CONF), version_base="1.3"):
             overrides = [f"run_dir={scratch}", *sys.argv[1:]]
             config = compose("config", overrides)
-        train.train(config, overrides)
+        train(config, overrides)
         with Path(config.run_dir, "history.csv").open() as file:
             rows = [row for row in csv.DictReader(file) if row["train/entropy"]]
     for number, epoch in enumerate(epochs):

@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from datamodules.corpora.layout import Layout
+from datamodules.identities import Identities
 from datamodules.options import Preparation
 from urnng.text import Format
 from urnng.text.conllu import ROW
@@ -16,25 +17,8 @@ from urnng.text.lines import numbered_lines
 from urnng.text.quotes import Knows
 from urnng.text.reader import Reader
 from urnng.text.sentence import Sentence
-from urnng.text.vocabulary import TextOptions
 
 MALFORMED, REPEATED = "malformed", "repeats of held-out sentences"
-# Two sentences are one if any setting could make them so. The split then suits every model.
-_LOOSEST = TextOptions(lowercase=True, fold_numbers=True, keep_punctuation=False)
-
-
-class Identities(dict[str, str | None]):
-    """Gives sentences a number that ignores case, punctuation and the values of numbers.
-
-    The numbers hold within one process.
-    """
-
-    def __missing__(self, word: str) -> str | None:
-        return self.setdefault(word, _LOOSEST.normalise(word))
-
-    def of(self, words: tuple[str, ...]) -> int:
-        """Return the sentence's number."""
-        return hash(tuple(filter(None, map(self.__getitem__, words))))
 
 
 def _format_of_trees(path: Path) -> Format:

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from hydra import compose, initialize_config_dir
 
-from urnng_runner import main as train
+from urnng.system.packaged import CONF
+from urnng_runner.command import train
 
 ROOT = Path(__file__).parents[1]
 SIZES = ["size.width=8", "size.q_width=4", "evaluation.samples=4", "trainer.accelerator=cpu"]
@@ -36,7 +37,7 @@ def slow(*values):
 
 
 def composed(*overrides, **options):
-    with initialize_config_dir(str(train.CONF), version_base="1.3"):
+    with initialize_config_dir(str(CONF), version_base="1.3"):
         return compose("config", list(overrides), **options)
 
 
@@ -75,7 +76,7 @@ def fit(run_dir, *overrides):
         if STAND_IN in overrides:  # the product knows nothing of it
             overrides[overrides.index(STAND_IN)] = "trainer.accelerator=cpu"
             move_trainers_to_the_stand_in(patch)
-        train.train(composed(*overrides), overrides)
+        train(composed(*overrides), overrides)
     return read_json(Path(run_dir, "metrics.json"))
 
 

@@ -44,6 +44,14 @@ def quoted(argument: str) -> str:
     return f"{plain_path[1]}='{plain_path[2]}'" if plain_path else argument
 
 
+def lacks_data_files(arguments: list[str]) -> bool:
+    """Return whether a command gives `data.train` but not `data=files`, whose key that is."""
+    typed = dict(argument.partition("=")[::2] for argument in arguments)
+    # An experiment of the user's own may choose data=files.
+    ours = "experiment" not in typed or (CONF / f"experiment/{typed['experiment']}.yaml").is_file()
+    return "data.train" in typed and "data" not in typed and ours
+
+
 def _has(config: DictConfig, key: str) -> bool:
     section, _, name = key.rpartition(".")
     node = OmegaConf.select(config, section) if section else config
@@ -104,10 +112,14 @@ def for_hydra(arguments: list[str]) -> list[str]:
     return arguments
 
 
+def _set_aside(config: DictConfig) -> dict[str, Any]:
+    section: Any = OmegaConf.to_container(config.get(_PARTIAL, OmegaConf.create()))
+    return flattened(section)
+
+
 def is_repeat(config: DictConfig) -> bool:
     """Return whether a grid's job differs from an earlier one only in keys that it lacks."""
-    aside: Any = OmegaConf.to_container(config.get(_PARTIAL, OmegaConf.create()))
-    values = flattened(aside)
+    values = _set_aside(config)
     return any(
         values.get(f"{_FIRST}.{key}", value) != value and not _has(config, key)
         for key, value in values.items()
@@ -116,9 +128,10 @@ def is_repeat(config: DictConfig) -> bool:
 
 def apply_partial(config: DictConfig, overrides: list[str]) -> list[str]:
     """Set those keys put aside by `for_hydra` that this job has, and return its overrides."""
+    values = _set_aside(config)
     with open_dict(config):
-        aside: Any = OmegaConf.to_container(config.pop(_PARTIAL, OmegaConf.create()))
-    for key, value in flattened(aside).items():
+        config.pop(_PARTIAL, None)
+    for key, value in values.items():
         if _has(config, key):
             OmegaConf.update(config, key, value, merge=False)
     typed = ((text.removeprefix(f"+{_PARTIAL}."), text) for text in overrides)

@@ -17,7 +17,7 @@ from datamodules.corpora.layout import (
     held_out_from,
 )
 from datamodules.digests import digest, file_digest
-from datamodules.splits import Identities
+from datamodules.identities import Identities
 from urnng.errors import InputError
 from urnng.system.atomic import replacing_folder, write_text
 from urnng.text.lines import Line, decoded, numbered_lines

@@ -12,8 +12,8 @@ from runner.test_resume import assert_same_state, wait_for
 from running import command, composed, fit, launch, read_json, slow, weights
 
 from urnng import InputError
+from urnng_runner.global_batch import spread_over
 from urnng_runner.grammars import device_slots
-from urnng_runner.launch.global_batch import spread_over
 from urnng_runner.launch.placement import find_placement
 
 NODES = {1: "gpu01", 2: "gpu[01-02]"}

@@ -11,8 +11,8 @@ from omegaconf import OmegaConf
 from runner.test_ranks import DATA, EXACT, assert_same_run
 from running import ROOT, SAMPLE, TINY, composed, fit, launch, merged, read_json, slow, weights
 
-from urnng_runner import main as train
 from urnng_runner import workspace
+from urnng_runner.command import train
 
 
 def settings_in(folder):
@@ -27,7 +27,7 @@ def test_an_awkward_path_needs_no_quotes_and_a_mistake_is_one_line(tmp_path):
 def test_a_sweeps_job_is_found_again_and_trains_on(tmp_path, trained, capsys):
     def job(*overrides):
         overrides = merged(tmp_path, overrides)
-        train.train(composed(*overrides), overrides, str(tmp_path))
+        train(composed(*overrides), overrides, str(tmp_path))
 
     job("seed=1", "data.seed=0")
     job("data.seed=0", "checkpoint_minutes=3")

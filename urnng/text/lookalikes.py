@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from urnng.text.dialects import is_label
 from urnng.text.sentence import split_words
+from urnng.text.tables import TABLE_EXTENSIONS
 
 _AS_TEXT = "To read it as it stands, pass --format text (in training, data.format=text)."
 A_TABLE = (
@@ -96,7 +97,7 @@ def why_not_text(lines: list[str], extension: str, prose: bool) -> str | None:
             "this file has one word and its tags on each line, as CoNLL files do. Convert it to "
             f"CoNLL-U, or to one sentence a line. {_AS_TEXT}"
         )
-    if extension == ".tsv" or _is_csv(lines) or (not prose and _has_tab_cells(lines)):
+    if extension in TABLE_EXTENSIONS or _is_csv(lines) or (not prose and _has_tab_cells(lines)):
         return A_TABLE
     if _are_tagged(lines):
         example = split_words(lines[0])[0]

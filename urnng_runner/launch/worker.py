@@ -26,12 +26,13 @@ def main() -> None:
     sys.path += [folder for folder in task["path"] if folder not in sys.path]
 
     with importing():
-        from urnng_runner.job import failures_recorded
-        from urnng_runner.run_folder import RunFolder
+        from urnng_runner.run_folder import RunFolder, failures_recorded
+
+        function = pkgutil.resolve_name(task["function"])
 
     try:
         with failures_recorded(RunFolder(task["run_dir"])):
-            pkgutil.resolve_name(task["function"])(*task["arguments"])
+            function(*task["arguments"])
     except InputError:
         sys.exit(1)  # the launcher gives the recorded message, once
     except KeyboardInterrupt:

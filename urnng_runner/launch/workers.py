@@ -7,14 +7,12 @@ would then get different folders and trials.
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +20,7 @@ from lightning_modules.callbacks.checkpoints import STOP_SIGNALS, stop_status
 from urnng.errors import InputError
 from urnng.storage.records import read_record
 from urnng_runner.launch.placement import Placement
+from urnng_runner.launch.signals import signals_forwarded
 from urnng_runner.run_folder import RunFolder
 
 _STOPPED = {code for number in STOP_SIGNALS for code in (128 + number, -number)}
@@ -56,24 +55,6 @@ def _start(task: Task, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
     return worker
 
 
-@contextmanager
-def _signals_forwarded(workers: Mapping[int, subprocess.Popen[bytes]]) -> Iterator[list[int]]:
-    received: list[int] = []
-
-    def forward(number: int, frame: object) -> None:
-        received.append(number)
-        for worker in list(workers.values()):
-            worker.send_signal(number)
-
-    in_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, forward) for number in STOP_SIGNALS if in_main}
-    try:
-        yield received
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-
 def run_tasks(
     tasks: Sequence[Task], slots: Sequence[Mapping[str, str]], together: bool = False
 ) -> None:
@@ -85,7 +66,7 @@ def run_tasks(
     """
     waiting, workers, folders = list(tasks), dict[int, subprocess.Popen[bytes]](), {}
     code, failed = 0, ""
-    with _signals_forwarded(workers) as received:
+    with signals_forwarded(workers) as received:
         try:
             while not code and (workers or (waiting and not received)):
                 for slot, variables in enumerate(slots):

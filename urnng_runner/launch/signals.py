@@ -1,0 +1,40 @@
+"""Passes the signals that stop a run down to its workers, and up to the launcher."""
+
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from lightning_modules.callbacks.checkpoints import STOP_SIGNALS, WARNING_SIGNALS
+
+
+@contextmanager
+def signals_forwarded(workers: Mapping[int, subprocess.Popen[bytes]]) -> Iterator[list[int]]:
+    """Send each stop signal on to the workers, and yield the list of those received."""
+    received: list[int] = []
+
+    def forward(number: int, frame: object) -> None:
+        received.append(number)
+        for worker in list(workers.values()):
+            worker.send_signal(number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.signal(number, forward) for number in STOP_SIGNALS if in_main}
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def warnings_passed_on() -> Iterator[None]:
+    """Pass a time-limit signal on to the launcher after the run has saved, so that it requeues."""
+    try:
+        yield
+    except SystemExit as stop:
+        for number in WARNING_SIGNALS:
+            if stop.code == 128 + number and callable(handler := signal.getsignal(number)):
+                handler(number, None)
+        raise
