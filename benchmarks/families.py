@@ -1,4 +1,4 @@
-"""A training step of each family at its paper's size, in names that the released commit has too."""
+"""A training step of each family at its paper's size."""
 
 import numpy as np
 import torch

@@ -134,7 +134,7 @@ def tests(setting: Setting) -> None:
                 setting.note(test=report.nodeid, outcome=report.outcome, why=report.longreprtext)
 
     names = TESTS.split()[: 1 if setting.tiny else None]
-    files = [str(ROOT / "tests" / f"test_{name}.py") for name in names]
+    files = [str(next(ROOT.glob(f"tests/**/test_{name}.py"))) for name in names]
     chosen = ["-m", "gpu"] if setting.on_cuda else ["--stand-in"]
     options = ["-q", "--tb=short", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
     sys.exit(pytest.main([*chosen, *options, *files], [Notes()]))

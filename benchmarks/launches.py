@@ -1,55 +1,51 @@
-"""Counts kernels and waits on the stand-in device, here and at the released commit.
+"""Counts kernels and waits on the stand-in device, and prints them as JSON.
 
 `stand_in/costs.py` says what counts as each. The figures do not depend on the machine.
 """
 
-import argparse
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
-import released
-from tabulate import tabulate
+import stand_in
+import torch
+from families import training_step
+from workloads import Work, Workload, training
 
-ROOT = Path(__file__).resolve().parents[1]
-
-
-def count(tree: Path) -> dict[str, Any]:
-    """Count with this checkout's stand-in, on that tree's code and workloads."""
-    paths = os.pathsep.join(map(str, [tree, tree / "benchmarks", ROOT / "benchmarks"]))
-    command = [sys.executable, "-P", str(ROOT / "benchmarks" / "counted.py")]
-    printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths})
-    figures = json.loads(printed)
-    if Path(figures.pop("tree")) != tree.resolve():
-        sys.exit(f"urnng was not imported from {tree}. Is that a checkout of it?")
-    return figures
+SETTLED = Workload(entropy=2, device=stand_in.NAME)
+SEARCH = replace(SETTLED, width=128, types=5000, sentences=1)
+BEAM = 100
 
 
-def count_released() -> dict[str, Any]:
-    """No figures, in a checkout without that commit."""
-    try:
-        with released.unpacked() as folder:
-            return count(folder)
-    except released.NotInHistory as error:
-        print(f"{error} Or pass --released DIR.", file=sys.stderr)
-        return {}
+def second_call(work: Work) -> stand_in.Count:
+    """The first also makes the optimiser's state."""
+    work()
+    with stand_in.counting() as count:
+        work()
+    return count
+
+
+def search() -> Work:
+    """Surprisal of one sentence, under an untrained binary RNNG of the small size."""
+    model = SEARCH.model()
+    text = [model.vocabulary.names[i] for i in SEARCH.batch().ids[0]]
+    return lambda: model.surprisal([text], beam=BEAM)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--released", type=Path, help="a checkout to use for the released commit")
-    parser.add_argument("--json", action="store_true", help="also gives each operator's share")
-    options = parser.parse_args()
-    theirs = count(options.released.resolve()) if options.released else count_released()
-    ours = count(ROOT)
-    if options.json:
-        print(json.dumps(ours | {f"released_{name}": theirs.get(name) for name in ours}, indent=2))
-    else:
-        rows = [(name, ours[name], theirs.get(name)) for name in ours if name != "operators"]
-        print(tabulate(rows, ["", "here", "released"]))
+    stand_in.register()
+    torch.manual_seed(0)
+    works = training(SETTLED), training_step("pcfg", SETTLED), search()
+    step, grammar, beam = map(second_call, works)
+    figures = {
+        "kernels": step.kernels.total(),
+        "waits": step.waits.total(),
+        "peak_mb": round(step.peak_bytes / 2**20, 1),
+        "pcfg_kernels": grammar.kernels.total(),
+        "pcfg_waits": grammar.waits.total(),
+        "beam_waits_per_word": beam.waits.total() / SEARCH.length,
+        "operators": dict(step.kernels.most_common()),
+    }
+    print(json.dumps(figures, indent=2))
 
 
 if __name__ == "__main__":

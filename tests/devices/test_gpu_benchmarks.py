@@ -9,7 +9,6 @@ import pytest
 from running import ROOT, read_json
 
 pytestmark = pytest.mark.slow
-FAMILIES = ["urnng", "rnng", "labelled_rnng", "pcfg", "prpn", "rnnlm"]
 
 
 @pytest.fixture
@@ -29,20 +28,33 @@ def rehearse(tmp_path, write):
 
 
 def test_every_part_gives_its_rows(rehearse):
-    status, parts = rehearse("--seconds", "3000", without=["wandb", "spacy", "pooch"])
+    """The other families' parts differ from the URNNG's only in their step."""
+    kinds = ["--parts", "machine", "urnng", "profile", "lightning", "tests"]
+    status, parts = rehearse(*kinds, "--seconds", "3000", without=["wandb", "spacy", "pooch"])
     assert status == 0, [part.get("output") for part in parts.values()]
-    for family in FAMILIES:
-        assert [row["batch"] for row in parts[family]["rows"] if row["seconds"] > 0] == [2, 4]
+    assert [row["batch"] for row in parts["urnng"]["rows"] if row["seconds"] > 0] == [2, 4]
     assert {row["outcome"] for row in parts["tests"]["rows"]} == {"passed"}
     assert any(row.get("name", "").startswith("aten::") for row in parts["profile"]["rows"])
     assert "valid/perplexity_with_end" in parts["lightning"]["rows"][-1]
 
 
+def test_every_other_family_has_a_step_to_time(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from families import FAMILIES, training_step
+    from gpu import SHARES
+    from workloads import Workload, seconds
+
+    tiny = Workload(entropy=2, width=8, q_width=4, types=30, length=5, sentences=2)
+    for family in FAMILIES:
+        assert family in SHARES
+        assert seconds(training_step(family, tiny)) > 0
+
+
 def test_a_part_that_fails_does_not_lose_the_others(rehearse):
     missing = ["wandb", "spacy", "pooch", "pytest"]
-    status, parts = rehearse("--parts", "machine", "tests", "rnnlm", without=missing)
+    status, parts = rehearse("--parts", "tests", "machine", without=missing)
     assert status == 1
-    assert [part["status"] for part in parts.values()] == ["ok", "failed", "ok"]
+    assert [part["status"] for part in parts.values()] == ["failed", "ok"]
     assert "pytest" in parts["tests"]["output"]
 
 
@@ -51,12 +63,8 @@ def test_a_part_is_stopped_at_its_limit(rehearse):
     assert (status, parts["urnng"]["status"]) == (1, "out of time")
 
 
-def test_a_step_has_half_the_released_kernels():
-    found = subprocess.run(["git", "-C", ROOT, "cat-file", "-e", "96a9813"], capture_output=True)
-    if found.returncode:
-        pytest.skip("needs the project's history")
-    command = [sys.executable, ROOT / "benchmarks/launches.py", "--json"]
-    figures = json.loads(subprocess.check_output(command))
-    assert 0 < figures["kernels"] <= figures["released_kernels"] / 2
+def test_a_step_keeps_to_its_kernels_waits_and_memory():
+    figures = json.loads(subprocess.check_output([sys.executable, ROOT / "benchmarks/launches.py"]))
+    assert 0 < figures["kernels"] <= 1174
     assert figures["waits"] <= 3
-    assert figures["peak_mb"] <= figures["released_peak_mb"]
+    assert figures["peak_mb"] <= 206

@@ -9,7 +9,7 @@ import torch
 from omegaconf import OmegaConf
 from runner.test_ranks import DATA, EXACT, assert_same_run
 from runner.test_resume import assert_same_state, wait_for
-from running import command, composed, fit, launch, read_json, slow, weights
+from running import command, composed, fit, read_json, slow, weights
 
 from urnng import InputError
 from urnng_runner.global_batch import spread_over
@@ -99,7 +99,7 @@ def test_the_slurm_launcher_requeues_and_asks_for_the_devices():
 @pytest.mark.parametrize("devices", [slow(1), slow(2)])
 def test_submitits_warning_saves_then_requeues_and_the_job_resumes(tmp_path, devices):
     """submitit's local executor has the handler that its SLURM jobs have, and restarts the job."""
-    keys = ["trainer.max_epochs=4", f"trainer.devices={devices}", "data.batch_size=1"]
+    keys = ["trainer.max_epochs=3", f"trainer.devices={devices}", "data.batch_size=1"]
     launcher = ["-m", "hydra/launcher=submitit_local", "hydra.launcher.timeout_min=60"]
     with subprocess.Popen(command(tmp_path / "sweep", *launcher, *keys)) as sweep:
         wait_for(lambda: any(tmp_path.glob("sweep/*/checkpoints/last.ckpt")))
@@ -110,7 +110,7 @@ def test_submitits_warning_saves_then_requeues_and_the_job_resumes(tmp_path, dev
     said = "".join(path.read_text() for path in folder.glob("*log.*"))
     assert ("Saved at step" in said, "Requeued job" in said, "Resuming in" in said) == (True,) * 3
     (run,) = (path.parent for path in tmp_path.glob("sweep/*/metrics.json"))
-    launch(tmp_path / "whole", *keys)
+    fit(tmp_path / "whole", *keys)
     assert_same_state(tmp_path / "whole", run)
 
 

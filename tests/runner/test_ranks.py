@@ -52,20 +52,19 @@ def free_port():
         slow(2, 1, ["model=labelled_rnng", "optim.name=sgd"]),
     ],
 )
-def test_ranks_equal_one_rank_on_the_joined_batch(tmp_path, ranks, accumulated, overrides):
+def test_ranks_equal_one_rank_on_the_joined_batch(tmp_path, capfd, ranks, accumulated, overrides):
     shared = [*EXACT, DATA[0], *overrides]
     fit(tmp_path / "one", *shared, "data.batch_size=6")
     dealt = [f"trainer.devices={ranks}", f"trainer.accumulate_grad_batches={accumulated}"]
-    done = launch(
-        tmp_path / "many", *shared, *dealt, f"data.batch_size={6 // ranks // accumulated}"
-    )
-    assert "global batch: 6 sentences" in done.stderr
+    capfd.readouterr()
+    fit(tmp_path / "many", *shared, *dealt, f"data.batch_size={6 // ranks // accumulated}")
+    assert f"on {ranks} x cpu; global batch: 6 sentences" in capfd.readouterr().err
     assert_same_run(tmp_path / "one", tmp_path / "many")
 
 
 @pytest.mark.parametrize("model", [slow("prpn"), slow("pcfg")])
 def test_a_model_from_two_ranks_has_the_figures_that_one_gives_it(tmp_path, cli, model):
-    launch(tmp_path, f"model={model}", "trainer.devices=2", "data.batch_size=4")
+    fit(tmp_path, f"model={model}", "trainer.devices=2", "data.batch_size=4")
     test = LAYOUTS["sample"](60).splits["test"].files[0]
     alone = json.loads(cli("evaluate", tmp_path, test, "--samples", 4, "--json"))
     together = read_json(tmp_path / "metrics.json")["test"]

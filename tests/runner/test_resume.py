@@ -138,7 +138,7 @@ def living_in_group(group):
 @pytest.mark.slow
 def test_two_ranks_survive_a_kill_and_a_sigterm_in_one_wandb_run(tmp_path):
     run, two = tmp_path / "broken", [*OFTEN, "trainer.devices=2", "data.batch_size=1"]
-    launch(tmp_path / "whole", *two)
+    fit(tmp_path / "whole", *two)
     checkpoint = run / "checkpoints/last.ckpt"
     for number, status in [(signal.SIGKILL, -9), (signal.SIGTERM, 143)]:
         started = time.time()
