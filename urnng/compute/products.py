@@ -1,6 +1,6 @@
 """Matrix products, sent to the fastest library that torch has for them.
 
-On x86 CPUs torch's default (MKL) runs at under half of oneDNN's rate on AMD processors. The choice
+On some AMD processors torch's default (MKL) runs at under half of oneDNN's rate. The choice
 depends on shapes alone, never on timing, so that runs repeat bit for bit.
 """
 
@@ -13,8 +13,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
-
-from urnng.compute.jit import Array, host, kernel
 
 _TINY = 2**21  # multiplications, below which the call costs more than it saves
 _LARGE = 2**30  # above which compiling a kernel for a new shape costs less than padding
@@ -62,34 +60,13 @@ def _wants_onednn(matrix: Tensor, work: int) -> bool:
     return matrix.is_cpu and matrix.dtype == torch.float32 and work >= _TINY and _has_onednn()
 
 
-@kernel
-def _transpose(matrix: Array, out: Array) -> None:
-    rows, columns = matrix.shape
-    for left in range(0, columns, 32):
-        for top in range(0, rows, 64):
-            tile = matrix[top : top + 64, left : left + 32]
-            for column in range(tile.shape[1]):
-                target = out[left + column, top:]
-                for row in range(len(tile)):
-                    target[row] = tile[row, column]
-
-
-def transposed(matrix: Tensor) -> Tensor:
-    """Return `matrix.T`, contiguous. On a CPU, torch's own copy takes several times as long."""
-    if not matrix.is_cpu or matrix.t().is_contiguous():
-        return matrix.t().contiguous()
-    out = matrix.new_empty(matrix.shape[::-1])
-    _transpose(host(matrix), host(out))
-    return out
-
-
 def _onednn(rows: Tensor, weight: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(rows, weight, None, "none", [], "")
 
 
 def _packed(matrix: Tensor) -> Tensor:
     """Return `matrix.T` in oneDNN's own layout, for products with few rows."""
-    return torch.ops.mkldnn._reorder_linear_weight(transposed(matrix), 64)
+    return torch.ops.mkldnn._reorder_linear_weight(matrix.t().contiguous(), 64)
 
 
 def _grain(count: int) -> int:
@@ -128,7 +105,7 @@ def outer(inputs: Tensor, gradients: Tensor, low: torch.dtype | None = None) -> 
     if low is not None or not _wants_onednn(inputs, work):
         return matmul(inputs.t(), gradients, low)
     whole = count if work >= _LARGE else round_down(count)
-    result = _onednn(transposed(inputs[:whole]), gradients[:whole].t())
+    result = _onednn(inputs[:whole].t().contiguous(), gradients[:whole].t())
     return result.addmm_(inputs[whole:].t(), gradients[whole:]) if whole < count else result
 
 

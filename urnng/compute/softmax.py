@@ -1,49 +1,17 @@
 """The softmax over words, computed together with its gradient, in chunks of rows to save memory."""
 
-import math
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from urnng.compute.jit import Array, exp, host, vector_kernel
-from urnng.compute.products import autocast_dtype, matmul, outer, round_down, transposed
+from urnng.compute.products import autocast_dtype, matmul, outer, round_down
 
 # The number of logits in a chunk, and how many chunks are kept for the backward pass. It recomputes
 # the other chunks.
 CPU_CHUNK, DEVICE_CHUNK, KEPT_CHUNKS = 2**23, 2**26, 4
-
-
-@vector_kernel
-def _normalise_rows(logits: Array, peaks: Array, targets: Array, slope: bool) -> Array:
-    log_p = np.empty_like(peaks)
-    for index in range(len(logits)):
-        row, target, peak = logits[index], targets[index], peaks[index]
-        chosen = row[target] - peak
-        total = logits.dtype.type(0)
-        for j in range(len(row)):
-            row[j] = exp(row[j] - peak)
-            total += row[j]
-        log_p[index] = chosen - math.log(total)
-        if slope:
-            scale = logits.dtype.type(-1) / total
-            for j in range(len(row)):
-                row[j] *= scale
-            row[target] += 1
-    return log_p
-
-
-def _torch_normalise(
-    logits: Tensor, bias: Tensor, targets: Tensor, slope: bool
-) -> tuple[Tensor, Tensor]:
-    log_p = logits.add_(bias).log_softmax(1)
-    chosen = log_p.gather(1, targets[:, None])
-    if slope:
-        log_p.exp_().neg_().scatter_add_(1, targets[:, None], torch.ones_like(chosen))
-    return chosen[:, 0], log_p
 
 
 def _normalise(logits: Tensor, bias: Tensor, targets: Tensor, slope: bool) -> tuple[Tensor, Tensor]:
@@ -51,11 +19,11 @@ def _normalise(logits: Tensor, bias: Tensor, targets: Tensor, slope: bool) -> tu
 
     It overwrites `logits`.
     """
-    if not logits.is_cpu:
-        return _torch_normalise(logits, bias, targets, slope)
-    peaks = logits.add_(bias).amax(1)
-    log_p = _normalise_rows(host(logits), host(peaks), host(targets), slope)
-    return torch.from_numpy(log_p), logits
+    log_p = logits.add_(bias).log_softmax(1)
+    chosen = log_p.gather(1, targets[:, None])
+    if slope:
+        log_p.exp_().neg_().scatter_add_(1, targets[:, None], torch.ones_like(chosen))
+    return chosen[:, 0], log_p
 
 
 def _chunks(hidden: Tensor, types: int) -> list[slice]:
@@ -101,7 +69,7 @@ class _LogSoftmaxAt(torch.autograd.Function):
             d_bias.addmv_(slope.t(), weight[:, 0])
             part = outer(hidden[rows] * weight, slope, ctx.low)
             d_table = part if d_table is None else d_table.add_(part)
-        return d_hidden, None if d_table is None else transposed(d_table), d_bias, None, None
+        return d_hidden, None if d_table is None else d_table.t().contiguous(), d_bias, None, None
 
 
 def log_softmax_at(hidden: Tensor, table: Tensor, bias: Tensor, targets: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Scores every span by Linear(Dropout(LayerNorm(ReLU(u[j] - u[i] + bias)))).
 
-On a CPU the spans' hidden vectors are never stored: the backward pass computes them again.
+On a CPU the spans' hidden vectors are never stored: the backward pass computes them again, and
+their dropout masks too, which are hashes of a seed and each value's position.
 """
 
 from typing import Any
@@ -11,11 +12,22 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from urnng.compute.dropout import draw_mask, draw_seed
 from urnng.compute.jit import Array, host, scratch_like, substream, vector_kernel
 
 EPSILON = 1e-5  # LayerNorm's
 DEVICE_CHUNK = 2**27  # hidden units held at once on a GPU, when no gradient is needed
+
+
+@vector_kernel
+def _draw_mask(key: Any, rate: float, out: Array) -> None:
+    """Fill `out` with a dropout mask of 0 and 1 / (1 - rate), using MurmurHash3's finaliser."""
+    u = np.uint32
+    base, bound, scale = u(key), u(rate * 2.0**32), out.dtype.type(1 / (1 - rate))
+    for d in range(len(out)):
+        x = u(base + u(d) * u(0x9E3779B9))
+        x = u(u(x ^ (x >> u(16))) * u(0x85EBCA6B))
+        x = u(u(x ^ (x >> u(13))) * u(0xC2B2AE35))
+        out[d] = scale if u(x ^ (x >> u(16))) >= bound else out.dtype.type(0)
 
 
 @vector_kernel
@@ -45,7 +57,7 @@ def _forward(u: Array, weights: Array, lengths: Array, rate: float, seed: int) -
             for j in range(i + 1, lengths[b] + 1):
                 mean, scale = _normalised(u[b, i], u[b, j], bias, hidden)
                 if rate > 0:
-                    draw_mask(substream(seed, (b * size + i) * size + j), rate, mask)
+                    _draw_mask(substream(seed, (b * size + i) * size + j), rate, mask)
                 total = u.dtype.type(0)
                 for d in range(len(bias)):
                     total += mask[d] * ((hidden[d] - mean) * scale * gain[d] + shift[d])
@@ -71,7 +83,7 @@ def _backward(
                     continue
                 mean, scale = _normalised(u[b, i], u[b, j], bias, hidden)
                 if rate > 0:
-                    draw_mask(substream(seed, (b * size + i) * size + j), rate, mask)
+                    _draw_mask(substream(seed, (b * size + i) * size + j), rate, mask)
                 plain, weighted = real(0), real(0)
                 for d in range(len(bias)):
                     normal, passed = (hidden[d] - mean) * scale, slope * mask[d]
@@ -96,7 +108,7 @@ class _CpuSpanScores(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, u: Tensor, weights: Tensor, lengths: Array, rate: float) -> Tensor:
         ctx.save_for_backward(u, weights)
-        ctx.rest = lengths, rate, draw_seed() if rate else 0
+        ctx.rest = lengths, rate, int(torch.randint(2**62, ())) if rate else 0
         return torch.from_numpy(_forward(host(u), host(weights), *ctx.rest))
 
     @staticmethod

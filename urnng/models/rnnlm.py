@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from urnng.arguments import Count, Positive, Rate
 from urnng.batches import Batch
-from urnng.compute.dropout import Dropout
 from urnng.compute.jit import Array, host, upload
 from urnng.compute.products import lstm_precision
 from urnng.compute.softmax import log_softmax_at, look_up
@@ -57,7 +56,7 @@ class RNNLM(Network, LeftToRight, ScoresRunningText, HasVectors, family="rnnlm")
         self.word_bias = nn.Parameter(torch.empty(vocabulary_size))
         between = dropout if layers > 1 else 0
         self.rnn = _CELLS[cell](width, width, layers, dropout=between, batch_first=True)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self.initialise_uniformly(init_range)
 
     def read(

@@ -12,7 +12,6 @@ from twins import as_batch, step_by_step, tiny_rnng, with_end
 from urnng import TreeCRF
 from urnng.batches import Batch
 from urnng.compute import cells, recurrence, softmax, span_mlp
-from urnng.compute.dropout import Dropout
 from urnng.compute.precision import float32_precision
 from urnng.models.binary_rnng import importance
 from urnng.models.binary_rnng.forest import plan
@@ -92,11 +91,6 @@ def test_a_short_last_chunk_joins_the_one_before(monkeypatch, rows, chunks):
     torch.testing.assert_close(*(torch.autograd.grad(v.sum(), inputs) for v in (fused, plain)))
 
 
-def test_torch_softmax_matches_the_twin(monkeypatch):
-    monkeypatch.setattr(softmax, "_normalise", softmax._torch_normalise)
-    assert_matches_twin([[4, 5, 6, 7], [5]])
-
-
 def test_float32_fast_paths_match_float64(device):
     """Wide enough for every product to take its tuned route."""
     exact = tiny_rnng(width=272, q_width=64, vocabulary_size=700, init_range=0.1)
@@ -165,18 +159,3 @@ def test_span_dropout_is_a_fair_independent_coin():
     kept = scores[0][tuple(torch.triu_indices(size + 1, size + 1, 1))] * (1 - rate)
     assert kept.mean().item() == pytest.approx(width * (1 - rate), rel=0.005)
     assert kept.var().item() == pytest.approx(width * rate * (1 - rate), rel=0.15)
-
-
-def test_dropout_is_fair_and_its_gradient_has_the_same_mask():
-    torch.manual_seed(0)
-    values, dropout = torch.ones(400, 300, requires_grad=True), Dropout(0.25)
-    masked = dropout(values)
-    masked.sum().backward()
-    kept = (masked > 0).float()
-    assert torch.equal(values.grad, masked)
-    assert masked.unique().tolist() == pytest.approx([0, 4 / 3])
-    assert kept.mean().item() == pytest.approx(0.75, abs=0.005)
-    for axis, count in enumerate(kept.shape):
-        assert kept.sum(axis).var().item() == pytest.approx(count * 0.75 * 0.25, rel=0.25)
-    assert not torch.equal(dropout(values), masked)
-    assert dropout.eval()(values) is values

@@ -6,7 +6,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from urnng.compute.dropout import Dropout
 from urnng.compute.jit import upload
 from urnng.compute.recurrence import recur
 from urnng.models.binary_rnng.forest import Forest
@@ -46,7 +45,7 @@ class Generator(nn.Module):
         self.tree = Gates(width, 5)  # the tree LSTM, which reads the left and the right child
         self.stack = StackLSTM(width, layers)
         self.action = nn.Linear(width, 1)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, forest: Forest) -> JointScore:
         """Score every tree of a forest. Trees that share a node share its dropout masks."""

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from urnng.batches import Batch
-from urnng.compute.dropout import Dropout
 from urnng.compute.products import Linear, lstm_precision, project
 from urnng.compute.span_mlp import span_scores
 from urnng.models.binary_rnng.words import Words
@@ -41,7 +40,7 @@ class SpanScorer(SpanEncoder):
         self.hidden_bias = nn.Parameter(torch.empty(2 * q_width))
         self.norm = nn.LayerNorm(2 * q_width)
         self.output = nn.Linear(2 * q_width, 1)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     def embed(self, batch: Batch, ids: Tensor, words: Words) -> Tensor:
         """Map the ids [B, N+2] of the words and the two boundary symbols to [B, N+2, H]."""

@@ -6,7 +6,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from urnng.batches import Batch
-from urnng.compute.dropout import Dropout
 from urnng.compute.jit import Array, upload
 from urnng.compute.products import Linear
 from urnng.compute.schedule import chains
@@ -69,7 +68,7 @@ class Transducer(nn.Module):
             self.history, self.buffer = StackLSTM(width, layers), StackLSTM(width, layers)
         self.state = Linear(width if stack_only else 3 * width, width)
         self.action = nn.Linear(width, OPEN + labels)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, batch: Batch, plan: Plan) -> tuple[Tensor, Tensor]:
         """Return each context's state vector [C, H], and each step's log-probability [E]."""

@@ -3,9 +3,19 @@
 import torch
 from torch import Tensor, nn
 
+from urnng.compute import products
 from urnng.compute.products import project
 from urnng.models.pcfg.inside import FullRules, SplitRules
-from urnng.models.pcfg.thin import Linear
+
+
+class Linear(products.Linear):
+    """A linear layer that runs as one operator on a GPU, and for a few rows on a CPU."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        flat = rows.reshape(-1, rows.shape[-1])
+        if flat.is_cpu and len(flat) >= 16:
+            return super().forward(rows)
+        return torch.addmm(self.bias, flat, self.weight).view(*rows.shape[:-1], -1)
 
 
 class Residual(nn.Module):

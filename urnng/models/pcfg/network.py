@@ -17,7 +17,6 @@ from urnng.crf import TreeCRF
 from urnng.errors import InputError
 from urnng.models.abilities import LogProbabilities, Parse, Parses, Sampling, Scores, TaggedParse
 from urnng.models.network import Network
-from urnng.models.pcfg.emissions import log_softmax_columns
 from urnng.models.pcfg.grammars import LowRank, Neural, Simple, Softmax
 from urnng.models.pcfg.inside import Rules, SplitRules, inside, span_marginals
 from urnng.models.pcfg.viterbi import Table, viterbi
@@ -124,7 +123,7 @@ class PCFG(Network, Parses, Scores, family="pcfg"):
         ids = batch.upload(batch.ids)[0]
         if z is None:
             z = self.words.symbols.new_zeros(1, 0)
-            emissions = log_softmax_columns(self.words.logits(z).squeeze(0), ids.t().flatten())
+            emissions = self.words(z).squeeze(0).t().index_select(0, ids.t().flatten())
             return self.rules(z), emissions.view(ids.shape[1], len(batch), -1)
         table = self.words(z)
         emissions = table.gather(2, ids[:, None].expand(-1, table.shape[1], -1))

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from urnng.arguments import Count, Positive, Rate
 from urnng.batches import Batch
-from urnng.compute.dropout import Dropout
 from urnng.compute.jit import host
 from urnng.compute.softmax import log_softmax_at, look_up
 from urnng.models.abilities import Parse, Parses, Sampling
@@ -86,7 +85,7 @@ class PRPN(Network, Parses, LeftToRight, family="prpn"):
         )
         self.key = nn.Linear(hidden, hidden)
         self.output = nn.Sequential(nn.Linear(2 * hidden, width), nn.BatchNorm1d(width), nn.Tanh())
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     def log_p_words(self, batch: Batch) -> Tensor:
         ids, counted = batch.framed(), batch.within(1)
