@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -31,10 +32,12 @@ class Lift:
                 self._seen[key] += count
                 self._hits[key] += hit * count
         self._rate = (hits + 1) / (total + 2)
+        self._known = {word: self._of(word) for word in self._seen if isinstance(word, str)}
 
     def __call__(self, words: Sequence[str]) -> Array:
         """Return ln(P(event | word) / P(event)) for each word. Below 0 is rarer than usual."""
-        return np.array([self._of(word) for word in words])
+        known = self._known
+        return np.array([known[word] if word in known else self._of(word) for word in words])
 
     def _of(self, word: str) -> float:
         rate, prior = self._rate, 3 / math.sqrt(self._rate)  # a rarer event needs more evidence
@@ -54,11 +57,20 @@ class Edges(NamedTuple):
     opens: Lift
 
 
+def _neighbours(views: Sequence[View]) -> Iterator[tuple[int, str, str]]:
+    """Yield each word that follows another with no pause: its place, that other, and itself."""
+    for view in views:
+        for place in np.flatnonzero(~(view.pauses | view.joins)).tolist():
+            yield place, view.words[place - 1], view.words[place]
+
+
 class Counts:
     """The word statistics of a training text, from which the cues are built.
 
     - `sentences`: the `Edges` for the start and the end of a sentence.
     - `pauses`: the `Edges` for pauses, such as commas, inside a sentence.
+    - `second`: the `Lift` for being a sentence's second word.
+    - `attaches`: the `Lift`, further into a sentence, for following a word that often ends one.
     - `share_with_pauses`: the share of sentences that have a pause inside them.
     """
 
@@ -76,6 +88,16 @@ class Counts:
             Lift(row for words, gaps in inner for row in zip(words[1:], gaps, strict=True)),
         )
         self.share_with_pauses = sum(any(gaps) for _, gaps in inner) / max(1, len(views))
+        closers = dict(zip(self._words, self.sentences.closes([*self._words]) > 0, strict=True))
+        self.second = Lift((word, place == 1) for place, _, word in _neighbours(views))
+        self.attaches = Lift((b, closers[a]) for place, a, b in _neighbours(views) if place > 1)
+
+    def mirrored(self) -> Self:
+        """Return these counts with the edges and pairs that the text has when read backwards."""
+        other = copy(self)
+        other._pairs = Counter({pair[::-1]: count for pair, count in self._pairs.items()})
+        other.sentences, other.pauses = (Edges(*e[::-1]) for e in (self.sentences, self.pauses))
+        return other
 
     def commonness(self, words: Sequence[str]) -> Array:
         """Return the log of each word's smoothed count per thousand words [N], floored at 0."""

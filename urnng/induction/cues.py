@@ -47,6 +47,19 @@ class SentenceCue(Cue):
         return [np.broadcast_to(self.chart(view), (len(view) + 1,) * 2) for view in views]
 
 
+class Mirrored(SentenceCue):
+    """A cue that reads each sentence backwards, since no language keeps to one direction.
+
+    Build `cue` from `Counts.mirrored()`.
+    """
+
+    def __init__(self, cue: SentenceCue) -> None:
+        self.cue = cue
+
+    def chart(self, view: View) -> Array:
+        return self.cue.charts([view.mirrored])[0][::-1, ::-1].T
+
+
 def _at_gaps(inner: Array, outer: float = 0) -> Array:
     """Pad the values [N-1] of the gaps between words to [N+1], with `outer` at both edges."""
     return np.concatenate([[outer], inner, [outer]])

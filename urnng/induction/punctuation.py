@@ -22,6 +22,13 @@ class Stretch(SentenceCue):
         return unbroken * (1.0 + view.pauses)
 
 
+class Enclosed(SentenceCue):
+    """Gives 1 to a span that has a pause, or an edge of the sentence, on each side."""
+
+    def chart(self, view: View) -> Array:
+        return 1.0 * (view.pauses[:, None] & view.pauses)
+
+
 class Hyphen(SentenceCue):
     """Gives -1 to a span that starts just after a joining mark, such as a hyphen or a slash."""
 

@@ -2,17 +2,19 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from urnng.compute.jit import Array
 from urnng.crf.charts import cky
 from urnng.text.vocabulary import SPOKEN_SYMBOLS, TextOptions
-from urnng.trees.binary import Span, right_branching, spans_of
+from urnng.trees.binary import Span, right_branching
 from urnng.trees.escapes import plain
+from urnng.trees.marks import with_marks
 from urnng.trees.tree import Tree
 
 Direction = Literal["head_initial", "head_final"]
@@ -72,6 +74,14 @@ class View:
         """Whether each gap [N+1] is inside the sentence and has only marks such as a hyphen."""
         return np.array([bool(marks) for marks in self.marks])[:: self.step] & ~self.pauses
 
+    @cached_property
+    def mirrored(self) -> Self:
+        """The same sentence, in the opposite order."""
+        other = copy(self)
+        other.step, other.words = -self.step, self.words[::-1]
+        other.pauses, other.joins = self.pauses[::-1], self.joins[::-1]
+        return other
+
     @property
     def shown(self) -> tuple[str, ...]:
         """The tokens that a pretrained encoder may read: without marks, unless `punctuation`."""
@@ -96,25 +106,23 @@ class View:
     def best_tree(self, scores: Array) -> Tree:
         """Return the binary tree whose spans have the highest total of `scores` [N+1, N+1].
 
-        The tree is over all the tokens, in the order of the text. An opening quote or bracket joins
-        the word after it, and any other mark joins the word before. A sentence with only
-        punctuation gets a right-branching tree.
+        The tree is over all the tokens, in the order of the text. A symbol such as % joins the word
+        before it, and `with_marks` places the other marks. A sentence with only punctuation gets a
+        right-branching tree.
         """
         size, length = len(self), len(self.typed)
         if not size:
             return Tree.from_spans(self.typed, right_branching(length))
-        chart = np.ascontiguousarray(scores[None], np.float64)
-        spans = spans_of(cky(chart, np.array([size]))[0].tolist())
-        if self.step == -1:
-            spans = [(size - j, size - i) for i, j in spans]
-        edges = [0]
-        for before, edge in pairwise(self.kept):
-            while edge - 1 > before and opens(plain(self.typed[edge - 1])):
-                edge -= 1
-            edges.append(edge)
-        edges.append(length)
-        spans = [(edges[i], edges[j]) for i, j in spans]
-        for word, (start, end) in zip(self.kept, pairwise(edges), strict=True):
-            spans += [(word, j) for j in range(word + 2, end + 1)]
-            spans += [(i, end) for i in range(start, word)]
-        return Tree.from_spans(self.typed, spans)
+        chart = np.ascontiguousarray(self.facing(scores)[None], np.float64)
+        reduces = iter(cky(chart, np.array([size]))[0].tolist())
+        words, symbols = set(self.kept), range(self.kept[0], length)
+        spoken = sorted(words.union(n for n in symbols if plain(self.typed[n]) in SPOKEN_SYMBOLS))
+        starts: list[int] = []  # of the phrases on a shift-reduce parser's stack
+        joins, due = [], 0
+        for end, position in enumerate(spoken, 1):
+            starts.append(end - 1)
+            due = next(reduces) if position in words else due
+            is_last = end == len(spoken) or spoken[end] in words
+            for _ in range((position not in words) + due * is_last):
+                joins.append((starts[-2], starts.pop(), end))
+        return Tree.from_spans(self.typed, with_marks(self.typed, spoken, joins))

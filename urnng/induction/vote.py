@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from urnng.compute.jit import Array
-from urnng.induction import cues, punctuation
+from urnng.induction import cues, punctuation, subjects
 from urnng.induction.counts import Counts
 from urnng.induction.cues import Cue
 from urnng.induction.view import View
@@ -14,6 +14,7 @@ from urnng.trees.tree import Tree
 
 def counted_cues(counts: Counts) -> dict[str, Cue]:
     """Return every built-in cue that needs no network, keyed by its name in `induce.weights`."""
+    backwards = counts.mirrored()
     return {
         "last_word": cues.LastWord(counts.sentences),
         "first_word": cues.FirstWord(counts.sentences),
@@ -30,6 +31,18 @@ def counted_cues(counts: Counts) -> dict[str, Cue]:
         "stretch": punctuation.Stretch(),
         "hyphen": punctuation.Hyphen(),
         "pairs": punctuation.Pairs(),
+        "enclosed": punctuation.Enclosed(),
+        "subject": subjects.Subject(counts),
+        "pause_subject": subjects.SubjectAfterPause(counts),
+        "predicate": subjects.Predicate(counts),
+        "attachment": subjects.Attachment(counts),
+        "opener": subjects.Opener(counts),
+        "mirrored_last_word": cues.Mirrored(cues.LastWord(backwards.sentences)),
+        "mirrored_complement": cues.Mirrored(cues.Complement(backwards.sentences)),
+        "mirrored_cohesion": cues.Mirrored(cues.Cohesion(backwards)),
+        "mirrored_pause_last_word": cues.Mirrored(cues.LastWord(backwards.pauses)),
+        "mirrored_pause_complement": cues.Mirrored(cues.Complement(backwards.pauses)),
+        "mirrored_pause_connective": cues.Mirrored(cues.Connective(backwards.pauses)),
     }
 
 

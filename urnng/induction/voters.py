@@ -3,31 +3,46 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
-from urnng.compute.jit import Array
+from urnng.compute.jit import Array, host
+from urnng.crf import TreeCRF
 from urnng.induction.cues import Cue
 from urnng.induction.view import View
+from urnng.induction.vote import Vote
 from urnng.model import Model
 from urnng.pretrained import Encoder
 from urnng.trees.binary import spans_of
 
 HEADS = 20  # how many of the encoder's attention heads vote
-_SAMPLE = 500  # roughly how many training sentences are used to choose those heads
 
 
-class Grammars(Cue):
-    """Scores a span by its probability under some trained parsers, averaged over them.
+def trust(voter: Cue, counted: Vote, sample: Sequence[View]) -> float:
+    """Return from 0 to 1 how far a voter is to be believed on this text. It needs no gold tree.
 
-    The parsers are given the words without punctuation.
+    The voter must give probabilities. It is tried on the phrases that the `counted` cues find in
+    the `sample`, without those at a sentence's edge, which a tree that only branches one way has
+    too. It gets 0 if it finds them no more often than a random tree does, and 1 for twice as often.
     """
+    found = chance = 0.0
+    for view, ours, theirs in zip(sample, counted.scores(sample), voter.charts(sample), strict=True):
+        best = TreeCRF(torch.from_numpy(ours)[None]).argmax().spans()[0]
+        uniform = host(TreeCRF(torch.zeros(1, *ours.shape)).marginals()[0])
+        inner = [(i, j) for i, j in best if i > 0 and j < len(view)]
+        found += sum(theirs[span] for span in inner)
+        chance += sum(uniform[span] for span in inner)
+    return float(np.clip(found / chance - 1, 0, 1)) if chance else 1.0
 
-    def __init__(self, models: Sequence[Model]) -> None:
-        self.models = models
+
+class Grammar(Cue):
+    """Scores a span by its probability under a trained parser, which gets no punctuation."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
 
     def charts(self, views: Sequence[View]) -> list[Array]:
         texts = [[view.typed[position] for position in view.kept] for view in views]
-        each = zip(*(model.span_probabilities(texts) for model in self.models), strict=True)
-        return [view.facing(np.mean(row, 0)) for view, row in zip(views, each, strict=True)]
+        return list(map(View.facing, views, self.model.span_probabilities(texts)))
 
 
 def _ballots(trees: Array) -> Array:
@@ -43,14 +58,13 @@ class Attention(Cue):
     """Scores a span by the share of a pretrained encoder's attention heads that choose it.
 
     Each head gives a sentence one binary tree, whose phrases are runs of words that attend alike.
-    Only 20 heads vote: those that agree best with all the heads, on a sample of the `training`
-    sentences.
+    Only 20 heads vote: those that agree best with all the heads, on a `sample` of the text.
     """
 
-    def __init__(self, encoder: Encoder, training: Sequence[View], device: str = "cpu") -> None:
+    def __init__(self, encoder: Encoder, sample: Sequence[View], device: str = "cpu") -> None:
         self.encoder, self.device = encoder, device
         agreement = 0.0
-        for trees in self._trees(training[:: max(1, len(training) // _SAMPLE)]):
+        for trees in self._trees(sample):
             ballots = _ballots(trees)
             agreement += (ballots * ballots.mean(0)).sum((1, 2)) / trees.shape[1]
         self.heads = np.argsort(-np.asarray(agreement), kind="stable")[:HEADS]
