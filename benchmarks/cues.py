@@ -1,42 +1,162 @@
-"""What each cue adds to the vote: `spans` sentence F1 on `valid`, with that cue left out.
+"""Fits the cues' weights on gold dev trees, and measures how well they carry to another corpus.
 
-python benchmarks/cues.py RUN...    finished runs of experiment=induce, with no gold trees
+The weights maximise the expected `spans` sentence F1, with a small reward for long subjects, over
+four treebanks. Each treebank is also scored with weights that were fitted on the other three. The
+Universal Dependencies treebanks are only scored. Counts come from training text, never from trees.
 """
 
+import argparse
 import json
-import sys
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
+from typing import Any
 
 import numpy as np
+import torch
+from omegaconf import OmegaConf
 
 import urnng
 from datamodules.preparation import split_sentences
-from urnng.evaluation.deletion import deletion_rule
-from urnng.evaluation.f1 import sentence_f1s
-from urnng.storage.records import SETTINGS, read_record
-from urnng_runner.settings import Job
-from urnng_runner.teachers import CueTeacher
+from datamodules.source import Source
+from urnng.evaluation.f1 import f1_figures, long_subjects, tally_f1
+from urnng.evaluation.figure_names import TRIVIAL
+from urnng.induction.direction import read_direction
+from urnng.induction.teacher import Teacher
+from urnng.induction.view import View
+from urnng.system.packaged import CONF
+from urnng.trees.subsets import restrict
+from urnng.trees.tree import unlabelled
+
+SHIPPED = CONF / "model" / "shared" / "weights.yaml"
+UD = {"German": "de_gsd", "French": "fr_gsd", "Turkish": "tr_kenet", "Chinese": "zh_gsdsimp"}
+VOTERS = ("grammar", "attention")
+FITTED_ON, LONGEST, BUCKETS = 800, 45, 8  # sentences of each treebank; words; lots of like length
+STEPS, RATE, SUBJECTS, SHRINK = 100, 0.5, 0.05, 2e-5
+Weights = dict[str, float]
 
 
-def ablate(run: Path) -> dict[str, float]:
-    settings = read_record(run / SETTINGS)
-    del settings["data_fingerprint"]
-    teacher = CueTeacher(job := Job(settings))
-    vote = teacher.vote([urnng.load(path) for path in sorted(run.glob("stages/grammar-*"))], "cpu")
-    valid = [s.tree for s in split_sentences(job.layout(), "valid", job.preparation)]
-    gold = [tree for tree in valid if len(teacher.view(tree.words))]
-    views, rule = [teacher.view(tree.words) for tree in gold], deletion_rule(valid)
-    evidence = vote.evidence(views)
+class Treebank:
+    """A dev split, with each cue's chart of each sentence."""
 
-    def f1(without: str | None) -> float:
-        weights = vote.weights * [name != without for name in vote.cues]
-        scores = (np.tensordot(weights, charts, 1) for charts in evidence)
-        trees = (view.best_tree(chart) for view, chart in zip(views, scores, strict=True))
-        return fmean(sentence_f1s(gold, trees, rule))
+    def __init__(self, keys: dict[str, Any], kind: str, cues: Iterable[str], run: Path) -> None:
+        source = Source(keys)
+        train, valid = (
+            list(split_sentences(source.layout(), name, source.preparation))
+            for name in ("train", "valid")
+        )
+        text = [sentence.words for sentence in train]
+        grammars = [urnng.load(path) for path in sorted(run.glob("stages/grammar-*"))]
+        ones = {kind: dict.fromkeys(cues, 1.0)}
+        teacher = Teacher(text, read_direction(text), kind != "words", ones, grammars)
+        self.names, self.has_grammars = [*teacher.vote.cues], bool(grammars)
+        self._shares = teacher.vote.weights  # of a name's weight: 1, or less for a grammar
+        self.gold = [s.tree for s in valid if len(teacher.view(s.words))]
+        self.views = [teacher.view(tree.words) for tree in self.gold]
+        self.charts = teacher.vote.evidence(self.views)
+        short = [n for n, view in enumerate(self.views) if 2 < len(view) <= LONGEST]
+        short = sorted(short[:: max(1, len(short) // FITTED_ON)], key=lambda n: len(self.views[n]))
+        self.lots = [self._lot(rows) for rows in np.array_split(short, BUCKETS)]
+        self.count, self.subjects = len(short), sum(float(lot[2].sum()) for lot in self.lots)
 
-    return {"all": f1(None)} | {f"without {name}": f1(name) for name in vote.cues}
+    def _lot(self, rows: Sequence[int]) -> list[torch.Tensor]:
+        """Return the padded charts, each span's worth in F1, the subjects and the lengths."""
+        lengths = [len(self.views[n]) for n in rows]
+        size = max(lengths) + 1
+        charts = np.zeros((len(self.names) + 2, len(rows), size, size), np.float32)
+        for row, (n, length) in enumerate(zip(rows, lengths, strict=True)):
+            view, tree = self.views[n], self.gold[n]
+            gold, subjects = marked(view, tree.spans), marked(view, long_subjects(tree))
+            worth = 2 * gold / (gold.sum() + length - 2)
+            charts[:, row, : length + 1, : length + 1] = [*self.charts[n], worth, subjects]
+        return [*map(torch.from_numpy, (charts[:-2], *charts[-2:])), torch.tensor(lengths)]
+
+    def vector(self, weights: Mapping[str, Any]) -> torch.Tensor:
+        each = [torch.as_tensor(weights.get(name.split("-")[0], 0.0)) for name in self.names]
+        return torch.stack(each) * torch.from_numpy(self._shares)
+
+    def reward(self, weights: Mapping[str, Any], lot: int) -> torch.Tensor:
+        charts, worth, subjects, lengths = self.lots[lot]
+        scores = torch.tensordot(self.vector(weights), charts, 1)
+        marginals = urnng.TreeCRF(scores / 2, lengths).marginals()
+        gains = worth / self.count + SUBJECTS * subjects / max(self.subjects, 100)
+        return BUCKETS / 2 * (marginals * gains).sum()
+
+    def figures(self, weights: Weights) -> dict[str, Any]:
+        vector = self.vector(weights).numpy()
+        scores = (np.tensordot(vector, charts, 1) for charts in self.charts)
+        trees = map(View.best_tree, self.views, scores)
+        return f1_figures(tally_f1(zip(self.gold, trees, strict=True), full=False))
+
+    def headline(self, weights: Weights) -> dict[str, float]:
+        figures = self.figures(weights)
+        found = {"long_subjects": s["recall"] for s in [figures.get("long_subjects")] if s}
+        return {"f1": figures["spans"]["sentence_f1"], **found}
+
+    def baselines(self) -> dict[str, float]:
+        figures = f1_figures(tally_f1((tree, tree) for tree in self.gold))["baselines"]
+        return {name: figures[name]["spans"]["sentence_f1"] for name in TRIVIAL}
+
+
+def marked(view: View, spans: Iterable[tuple[int, int]]) -> np.ndarray:
+    """Return a chart with 1 at those of these spans of tokens that `spans` F1 would count."""
+    chart = np.zeros((len(view) + 1,) * 2)
+    for i, j, _ in restrict(unlabelled(spans, len(view.typed)), view.kept):
+        chart[i, j] = 1 < j - i < len(view)
+    return view.facing(chart)
+
+
+def fit(banks: Sequence[Treebank], names: Sequence[str], fixed: Weights, start: float) -> Weights:
+    """Return the best weights of these cues, beside the `fixed` ones."""
+    free = torch.full([len(names)], start, requires_grad=True)
+    optimiser = torch.optim.Adam([free], RATE, betas=(0.8, 0.99))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEPS)
+    for step in range(STEPS):
+        optimiser.zero_grad()
+        weights, lot = fixed | dict(zip(names, free, strict=True)), step % (BUCKETS // 2)
+        rewards = [bank.reward(weights, n) for bank in banks for n in (lot, -1 - lot)]
+        (SHRINK * len(banks) * free.square().sum() - sum(rewards)).backward()
+        optimiser.step()
+        schedule.step()
+    return fixed | {name: round(w, 1) for name, w in zip(names, free.tolist(), strict=True)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", type=Path, help="a folder with gum, craft, keyaki, sinica, ud")
+    parser.add_argument("--words", action="store_true", help="fit the weights for no punctuation")
+    parser.add_argument("--runs", type=Path, default="none", help="NAME/ is an experiment=induce")
+    parser.add_argument("--write", action="store_true", help="replace the shipped weights")
+    options = parser.parse_args()
+    root, kind = options.corpora, "words" if options.words else "punctuation"
+    shipped = OmegaConf.load(SHIPPED)
+    counted = [name for name in shipped[kind] if name not in VOTERS]
+
+    def bank(name: str, **keys: Any) -> Treebank:
+        keys = {"name": "files"} | {key: str(value) for key, value in keys.items()}
+        keys |= {"name": name} if "root" in keys else {}
+        return Treebank(keys, kind, [*counted, "grammar"], options.runs / name)
+
+    banks = {name: bank(name, root=root / name) for name in ("gum", "craft", "keyaki")}
+    banks["sinica"] = bank("sinica", train=root / "sinica/train.mrg", valid=root / "sinica/dev.mrg")
+    weights = fit([*banks.values()], counted, {}, 1.0)
+    with_grammars = [own for own in banks.values() if own.has_grammars]
+    voter = fit(with_grammars, ["grammar"], weights, 10.0)["grammar"] if with_grammars else None
+    figures = {}
+    for name, own in banks.items():
+        others = fit([other for other in banks.values() if other is not own], counted, {}, 1.0)
+        figures[name] = own.baselines() | {"cues": own.headline(weights)}
+        figures[name]["fitted_on_others"] = own.headline(others)
+        if own.has_grammars:
+            figures[name]["with_grammars"] = own.headline(weights | {"grammar": voter})
+    for name, stem in UD.items():
+        test, dev = (root / "ud" / f"{stem}-ud-{split}.conllu" for split in ("test", "dev"))
+        own = bank(name, train=test, valid=dev)
+        figures[name] = own.baselines() | {"fitted_on_others": own.headline(weights)}
+    print(json.dumps(figures, indent=2))
+    if options.write:
+        shipped[kind] |= weights | (dict.fromkeys(VOTERS, voter) if voter else {})
+        SHIPPED.write_text(SHIPPED.read_text().splitlines(True)[0] + OmegaConf.to_yaml(shipped))
 
 
 if __name__ == "__main__":
-    print(json.dumps({run: ablate(Path(run)) for run in sys.argv[1:]}, indent=2))
+    main()

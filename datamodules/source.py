@@ -62,8 +62,6 @@ class Source:
                 raise InputError(f"data.parser is for {language}, not data.language. Drop that.")
             self.preparation = replace(self.preparation, language=language)
         self.batching = Batching(**part(Batching, shared[Batching]))
-        if self.batching.batch_words and not self.batching.bucketed:
-            raise InputError("data.batch_words needs batches of near lengths: data.bucketed=true.")
 
     def layout(self) -> Layout:
         """Return the files of each split. Any `data.trees` replace the training text."""
@@ -80,26 +78,22 @@ class Source:
         first, *others = expand(self.trees, "data.trees")
         return f"the trees in {first.name}" + f" and {len(others):,} more files" * bool(others)
 
-    def require_brackets(self) -> None:
-        """Raise InputError unless `data.trees` or `data.parser` is given.
+    @property
+    def is_given_trees(self) -> bool:
+        """Whether `data.trees` or `data.parser` is set. Those trees are then an ELBO's guide.
 
-        The corpus's own trees are never used as brackets, so that gold trees cannot slip into an
-        unsupervised run.
+        The corpus's own trees never are, so that gold trees cannot slip into an unsupervised run.
         """
-        if not (self.trees or self._parser):
-            raise InputError("objective.brackets_weight needs your brackets, as data.trees=FILE.")
+        return bool(self.trees or self._parser)
 
-    def open(
-        self, vocabulary: Vocabulary | None, trees: bool, words: bool, respell: bool = True
-    ) -> Corpus:
+    def open(self, vocabulary: Vocabulary | None, trees: bool, words: bool) -> Corpus:
         """Prepare the corpus, or find it in the cache. The arguments are `open_corpus`'s."""
         layout = self.layout()
         if trees and self._parser:
-            spelling = vocabulary if respell else None
-            layout = open_parser(self._parser).with_trees(layout, self.preparation, spelling)
+            layout = open_parser(self._parser).with_trees(layout, self.preparation, vocabulary)
         if trees and layout.splits["train"].format == "text":
             raise InputError(f"This model trains on trees. {layout.without_trees}")
-        wanted = self.preparation, vocabulary, trees, words, respell
+        wanted = self.preparation, vocabulary, trees, words
         corpus = open_corpus(layout, *wanted)
         leaks = [name for name in corpus.copied if self._should_be_apart(name)]
         return open_corpus(layout.apart_from(leaks), *wanted) if leaks else corpus

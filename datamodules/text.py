@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,6 +11,7 @@ from pytorch_lightning import LightningDataModule
 
 from datamodules.corpora import LAYOUTS
 from datamodules.corpus import Corpus
+from datamodules.guide import Guide
 from datamodules.module import CorpusModule
 from datamodules.source import Source, refuse_leak
 from datamodules.strings import as_files
@@ -31,7 +32,17 @@ _SPLITS = {
 
 
 def _shipped(group: str, name: str) -> Any:
-    return OmegaConf.to_container(OmegaConf.load(CONF / group / f"{name}.yaml"))
+    """Return a config file's own keys, without those of its defaults list."""
+    keys: Any = OmegaConf.to_container(OmegaConf.load(CONF / group / f"{name}.yaml"))
+    return {key: value for key, value in keys.items() if key != "defaults"}
+
+
+def _induction(changes: Mapping[str, Any]) -> Any:
+    """Return the `induce.*` settings of `python train.py`, with these changes."""
+    keys = _shipped("model/shared", "induce") | {"weights": _shipped("model/shared", "weights")}
+    if changes.get("grammars"):
+        raise InputError("induce.grammars are runs of their own, so they need train.py.")
+    return OmegaConf.to_container(OmegaConf.merge(keys, dict(changes)))
 
 
 def _as_text(value: Any) -> Any:
@@ -54,8 +65,9 @@ class TextDataModule(CorpusModule):
       data can only be used to validate, test or predict.
     - `name`: a corpus, as `data=` chooses one on the command line. An example is
       `TextDataModule(name="ptb", root="treebank_3")`.
-    - `recipe`: a recipe, such as `"fast"`, whose `data.*` settings to use. You need not give it if
+    - `recipe`: a recipe, such as `"paper"`, whose `data.*` settings to use. You need not give it if
       you give it to `for_data`.
+    - `induce`: changes to the `induce.*` settings of the guide, such as `{"vote_on": 1000}`.
     - Any other keyword is a `data.*` setting, such as `lowercase=True`.
 
     `for_data` builds a vocabulary from the training text. With a module that already has one, such
@@ -72,6 +84,7 @@ class TextDataModule(CorpusModule):
         test: _Path | Sequence[_Path] | None = None,
         name: str = "files",
         recipe: str | None = None,
+        induce: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> None:
         LightningDataModule.__init__(self)  # the rest of the parent's state waits for `setup`
@@ -81,6 +94,7 @@ class TextDataModule(CorpusModule):
         self._given = {split: paths for split, paths in given.items() if paths is not None}
         self._given |= {key: _as_text(value) for key, value in options.items()}
         self._name, self._recipe = name, recipe
+        self._induction = _induction({k: _as_text(v) for k, v in (induce or {}).items()})
         self._source = Source(self._keys)
         refuse_leak(self._keys)
         # The corpus, and whether it was opened with trees and with words.
@@ -88,11 +102,9 @@ class TextDataModule(CorpusModule):
 
     @property
     def _keys(self) -> dict[str, Any]:
-        keys = _shipped("data", self._name)
-        del keys["defaults"]  # the shared options, which `Source` knows
-        if self._recipe is not None:
-            refuse_unknown([self._recipe], [p.stem for p in CONF.glob("recipe/*.yaml")], "recipe=")
-            keys |= _shipped("recipe", self._recipe)["data"]
+        recipe = self._recipe or "fast"
+        refuse_unknown([recipe], [path.stem for path in CONF.glob("recipe/*.yaml")], "recipe=")
+        keys = _shipped("data", self._name) | _shipped("recipe", recipe)["data"]
         if self._is_held_out_only:  # a layout needs each split, though these will not be used
             keys |= dict.fromkeys(
                 ["train", "valid"], self._given.get("valid", self._given.get("test"))
@@ -107,7 +119,7 @@ class TextDataModule(CorpusModule):
         if self._is_held_out_only:
             raise InputError("This data has nothing to train on. Give it train=FILE.")
 
-    def follow_recipe(self, recipe: str | None) -> None:
+    def follow_recipe(self, recipe: str) -> None:
         """Adopt the `data.*` settings of the module's recipe. `for_data` calls this.
 
         It raises `InputError` if this data was made with another recipe.
@@ -116,17 +128,15 @@ class TextDataModule(CorpusModule):
             raise InputError(f"This data follows recipe={self._recipe!r}. Give for_data that too.")
         self._recipe = recipe
 
-    def training_text(self, *, trees: bool, brackets: bool, words: bool) -> Corpus:
+    def training_text(self, *, trees: bool, guided: bool, words: bool) -> Corpus:
         """Read the files and build a vocabulary, and return the corpus. `for_data` calls this.
 
         With `trees`, training batches will include their trees, and with `words`, their words as
-        typed. With `brackets`, the trees must come from the `trees=` setting and not from the
-        corpus itself.
+        typed. If `guided`, they will include any trees given as `trees=` or by `parser=`.
         """
         self._require_training_text()
         self._source = Source(self._keys)
-        if brackets:
-            self._source.require_brackets()
+        trees |= guided and self._source.is_given_trees
         self._opened = self._source.open(None, trees, words), trees, words
         if changes := self._opened[0].notes.get("text"):
             log.warning("The text: %s", changes)
@@ -141,9 +151,9 @@ class TextDataModule(CorpusModule):
         model, fitting = module.model, stage == "fit"
         if fitting:
             self._require_training_text()
-        if brackets := fitting and bool(getattr(module, "brackets_weight", 0)):
-            self._source.require_brackets()
-        trees, words = brackets or (fitting and module.needs_trees), model.network.reads_words
+        guided = fitting and bool(getattr(module, "guide_weight", 0))
+        trees = (fitting and module.needs_trees) or (guided and self._source.is_given_trees)
+        words = model.network.reads_words
         corpus, had_trees, had_words = self._opened or (None, False, False)
         suits = (had_trees == trees or not fitting) and had_words == words
         if not (corpus and suits and corpus.vocabulary is model.vocabulary):
@@ -151,6 +161,10 @@ class TextDataModule(CorpusModule):
             corpus = self._source.open(model.vocabulary, trees, words)
             corpus.vocabulary = model.vocabulary
             self._opened = corpus, trees, words
+        if guided and not trees:
+            guide = Guide(self._source, self._induction, module.seed)
+            model.gold_sentences |= guide.gold_sentences
+            guide.attach(corpus)
         corpus.leave_gold_unscored(model.gold_sentences)
         self._source.attach(model, corpus, _SPLITS[stage])
         self.use(corpus, self._source.batching, module.seed, model.network)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 
-from lightning_modules.optim.optimisation import Optimisation
+from lightning_modules.optim.optimisation import ADAMW_RULES, Optimisation
 from lightning_modules.saving import FACTORIES
 from urnng.arguments import Count, Positive, checked, checked_value, refuse_unknown
 from urnng.errors import InputError
@@ -24,6 +24,7 @@ from urnng.text.vocabulary import END
 
 M = TypeVar("M", bound=LightningModule)
 Section = dict[str, Any]
+_SGD_RATES = 0.1  # and above
 # Choosing `optimizer=` or `scheduler=` makes these `optim.*` keys have no effect.
 _REPLACED = {
     "optimizer": ("name", "lr", "betas", "weight_decay", "action_lr"),
@@ -140,9 +141,21 @@ def refuse_unused_keys(settings: Section, typed: Collection[str]) -> None:
     for group, names in _REPLACED.items():
         for key in (f"optim.{name}" for name in names):
             if key in typed and settings.get(group):
-                raise InputError(f"{key} has no effect beside {group}=. Set it in the {group}.")
-    if "optim.weight_decay" in typed and settings["optim"].get("weight_decay_epochs"):
+                raise InputError(
+                    f"{key} has no effect beside {group}=. Set it in the {group}, or add "
+                    "recipe=paper."
+                )
+    optim = settings["optim"]
+    is_adamw = optim.get("name") == "adamw" and not settings.get("optimizer")
+    for key in {f"optim.{name}" for name in ADAMW_RULES if optim.get(name)} & {*typed}:
+        if not is_adamw:
+            raise InputError(f"{key} has an effect only with optim.name=adamw.")
+    if is_adamw and "optim.weight_decay" in typed and optim.get("weight_decay_epochs"):
         raise InputError("optim.weight_decay needs optim.weight_decay_epochs=null, which sets it.")
+    if is_adamw and isinstance(rate := optim.get("lr"), int | float) and rate >= _SGD_RATES:
+        raise InputError(
+            f"optim.lr={rate} suits SGD, and not AdamW. Lower it, or add recipe=paper."
+        )
 
 
 def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
@@ -185,8 +198,8 @@ class Blueprint(Generic[M]):
         factories: Section = {name: factory(settings.get(name), name) for name in FACTORIES}
         self.optimisation = Optimisation(**optim, **factories)
         self.evaluation = Evaluation(**checked(Evaluation, settings["evaluation"], "evaluation."))
-        self.needs_brackets = bool(self.objective.get("brackets_weight"))
-        self.needs_trees = self.training.needs_trees or self.needs_brackets
+        self.is_guided = bool(self.objective.get("guide_weight"))
+        self.needs_trees: bool = self.training.needs_trees
         self.reads_words = bool(self.sizes.get("q_encoder"))
 
     def network(self, text: TrainingText, start: Network | None = None) -> Network:

@@ -30,7 +30,8 @@ def _composed(choices: Mapping[str, str]) -> DictConfig:
     GlobalHydra.instance().clear()
     try:
         with initialize_config_dir(str(CONF), JobRuntime().get("name"), version_base="1.3"):
-            return compose("config", [f"{group}={choice}" for group, choice in choices.items()])
+            overrides = [f"{group}={choice}" for group, choice in choices.items()]
+            return compose("config", overrides, return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = theirs
         version.VersionBase.instance().version_base = base
@@ -46,8 +47,8 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
     family = given.pop("model") if isinstance(given.get("model"), type) else None
     groups = [g for g in ("model", "size", "recipe", *FACTORIES) if isinstance(given.get(g), str)]
     config = _composed({"model": objective.default_model} | {g: given.pop(g) for g in groups})
-    if "induce" in config or OmegaConf.is_missing(config, "init_from"):
-        raise InputError(f"model={config.model.name} is several runs, so it needs train.py.")
+    if OmegaConf.is_missing(config, "init_from"):
+        raise InputError(f"model={config.model.name} starts from a model, so it needs train.py.")
     network: Any = family or get_class(config.model._target_)
     shipped = get_class(config.objective._target_)
     # Lightning's seed_everything leaves its seed here.
@@ -68,6 +69,7 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
 
     settings: dict[str, Any] = {"seed": checked_value(Whole, seed, "seed")}
     settings["init_frequencies"] = config.init_frequencies
+    settings["recipe"] = config.hydra.runtime.choices.recipe
     for section in _SECTIONS:
         node = config[section]
         settings[section] = node and OmegaConf.to_container(node, resolve=True)

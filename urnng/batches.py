@@ -25,7 +25,7 @@ class Batch:
     ids: Array  # [B, N]
     lengths: Array  # [B]
     device: torch.device
-    phrases: list[list[Phrase]] | None = None  # given trees, for supervised training only
+    phrases: list[list[Phrase]] | None = None  # given trees, or those of the guide
     words: list[tuple[str, ...]] | None = None  # as typed, for a network that `reads_words`
     pieces: Array | None = None  # [B, N, W]: with subwords, each word's piece ids, padded to W
 
@@ -105,6 +105,7 @@ class TrainingBatch:
     step_sentences: int  # the whole step's count, over all ranks and accumulated parts
     part: int = 0  # under gradient accumulation, which part of this rank's step it is
     placeholder: bool = False  # the rank got no sentences: it must still step, with no weight
+    guided_share: float = 1.0  # of the corpus's sentences; the others have no `phrases`
 
     def to(self, device: torch.device, **_: Any) -> "TrainingBatch":
         """Return the same batch with its sentences bound for `device`."""

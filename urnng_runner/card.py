@@ -23,9 +23,6 @@ def run_record(
     sources = [uses_line(training["uses"])] if "uses" in training else []
     if "supervised_by" in training:
         sources.append(f"{SUPERVISED}{training['supervised_by']}.")
-    start = ""
-    if "induce" in settings:
-        start = "A pipeline, whose earlier stages have the keys `induce.*`. Its last stage took "
     return "\n".join(
         [
             "## Data\n",
@@ -34,7 +31,7 @@ def run_record(
             "Of the best model by validation perplexity.\n",
             tabulate(headline_rows(metrics), ["", *metrics], "pipe", disable_numparse=True) + "\n",
             "## Recipe\n",
-            f"{start}{training['steps']:,} steps, or {training['epochs']:.3g} epochs, on "
+            f"{training['steps']:,} steps, or {training['epochs']:.3g} epochs, on "
             f"{training['device']}, with these settings:\n",
             _block("\n".join(f"{key}={value}" for key, value in keys.items())),
             _block(f"Made with {made_with_line(training)}.") if "made_with" in training else "",

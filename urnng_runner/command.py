@@ -10,14 +10,14 @@ from omegaconf import DictConfig, OmegaConf
 from datamodules.source import refuse_leak
 from lightning_modules.build import refuse_unused_keys
 from urnng.errors import InputError
-from urnng_runner.induction import induce
 from urnng_runner.job import run_job
 from urnng_runner.loggers import with_wandb
 from urnng_runner.naming import default_run_dir, sweep_job_dir
 from urnng_runner.overrides import apply_partial, key_of
 from urnng_runner.pins import pin_first_start
 from urnng_runner.run_folder import RunFolder, failures_recorded
-from urnng_runner.settings import inherit_from_model
+from urnng_runner.settings import drop_unused_guide, inherit_from_model
+from urnng_runner.voters import train_grammars
 
 
 def _warn_of_unused_sizes(config: DictConfig, typed: set[str]) -> None:
@@ -44,19 +44,18 @@ def train(
     """
     overrides = apply_partial(config, overrides)
     settings: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    del settings["size"], settings["rates"]  # other keys have already taken their values from them
-    if list(settings.get("induce", ())) == ["punctuation"]:
-        # With a plain model, experiment=induce uses this key only to set data.keep_punctuation.
-        del settings["induce"]
+    for section in ("size", "rates", "elbo"):  # other keys have taken their values from these
+        del settings[section]
     typed = set(map(key_of, overrides))
     _warn_of_unused_sizes(config, typed)
     refuse_unused_keys(settings, typed)
+    drop_unused_guide(settings, typed)
     inherit_from_model(settings, typed)
     refuse_leak(settings["data"])
 
     def run(settings: dict[str, Any]) -> float:
         pin_first_start(settings)
-        return induce(settings) if "induce" in settings else run_job(settings)
+        return run_job(settings, voters=train_grammars)
 
     if sweep_dir is None:
         run_dir = Path(str(settings["run_dir"] or default_run_dir(settings))).expanduser()

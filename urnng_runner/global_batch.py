@@ -23,6 +23,8 @@ def global_batch(settings: Settings, ranks: int) -> str:
     """Return the size of one optimiser step as text, such as "32 sentences" or "4000 words"."""
     data, parts = settings["data"], ranks * settings["trainer"]["accumulate_grad_batches"]
     words = data["batch_words"]
+    if data["batch_size"] == "auto" and not words:
+        return f"{parts} x auto"
     return f"{parts * words} words" if words else f"{parts * data['batch_size']} sentences"
 
 

@@ -52,8 +52,5 @@ OmegaConf.register_new_resolver(
     replace=True,
 )
 OmegaConf.register_new_resolver("sqlite_in", _sqlite_in, replace=True)
-OmegaConf.register_new_resolver(
-    "if_pipeline", lambda model, yes, no: yes if model.startswith("induce") else no, replace=True
-)
 # Cached, because Hydra hands the cache to jobs in other processes, whose arguments differ.
 OmegaConf.register_new_resolver("sweep_dir", _sweep_dir, use_cache=True, replace=True)

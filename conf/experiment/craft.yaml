@@ -1,7 +1,8 @@
 # @package _global_
-# CRAFT at the small size, for any model.
+# The paper's recipe on CRAFT at the small size, for any model.
 defaults:
   - override /data: craft
+  - override /recipe: paper
 
 data:
   vocabulary_size: 5000

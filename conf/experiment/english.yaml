@@ -3,6 +3,7 @@
 defaults:
   - override /model: rnng
   - override /data: english
+  - override /recipe: paper
   - override /scheduler: linear
 
 size:

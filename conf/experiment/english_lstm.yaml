@@ -4,6 +4,7 @@
 defaults:
   - override /model: rnnlm
   - override /data: english
+  - override /recipe: paper
   - override /scheduler: linear
 
 size:

@@ -1,7 +1,8 @@
 # @package _global_
-# The paper's sizes, rare words and estimate of perplexity. The rest of its recipe is the default.
+# The paper's recipe, sizes, rare words and estimate of perplexity. Add the data.
 defaults:
   - override /size: paper
+  - override /recipe: paper
 
 data:
   unknown: berkeley

@@ -1,4 +1,5 @@
 # @package _global_
+# The labelled RNNG of Dyer et al. (2016), trained on given trees.
 defaults:
   - shared/adam
 

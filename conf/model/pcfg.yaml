@@ -1,3 +1,5 @@
 # @package _global_
+# A neural PCFG, trained on plain text.
 defaults:
+  - shared/sgd
   - shared/pcfg@_global_

@@ -1,4 +1,5 @@
 # @package _global_
+# PRPN, a language model whose attention implies a tree.
 defaults:
   - shared/adam
 

@@ -1,20 +1,23 @@
 # @package _global_
-# Reaches the perplexity of the paper's recipe in fewer, cheaper steps. It needs thousands of sentences.
+# The default: AdamW, sized to the text, and a q that is guided by the cues' trees.
 defaults:
+  - paper
   - override /scheduler: linear
+
+rates:
+  adamw: {lr: 1.4e-2, min_lr: 4.0e-4, fine_tuning_lr: 5.0e-4}
+  q: 3.0e-3
+
+elbo: {samples: 2, anneal_steps: 90, q_epochs: null, guide_weight: 1.0}
 
 init_frequencies: true
 
 data:
-  batch_size: 128
+  batch_size: auto # from 8 to 128, by the number of sentences
   bucketed: false # a large batch of one length would be a biased sample
 
 optim:
   name: adamw
-  lr: 1.4e-2
-  action_lr: null
-  q_lr: 3.0e-3
-  min_lr: 4.0e-4 # only for the paper's schedule, with scheduler=paper
   betas: [0.9, 0.99]
   reference_batch: 64 # the rates are multiplied by sqrt(global batch / this)
   reference_width: 128 # for a wider model, the rates are multiplied by this / width
@@ -22,4 +25,4 @@ optim:
   weight_decay_epochs: 3.5
 
 trainer:
-  max_epochs: 5
+  max_epochs: auto # fewer for a longer text

@@ -1,11 +1,10 @@
-# Arguments of Lightning's Trainer.
+# Arguments of Lightning's Trainer. The recipe sets max_epochs.
 accelerator: auto # a CUDA GPU if there is one, else the CPU
 devices: 1
 num_nodes: 1
 strategy: auto # several ranks always use DDP; ddp is accepted, and means the same
 precision: 32-true # 64-true, bf16-mixed or 16-mixed
 accumulate_grad_batches: 1
-max_epochs: 18
 min_epochs: null
 max_steps: -1
 min_steps: null

@@ -8,7 +8,7 @@ from pytorch_lightning import Callback, Trainer
 from lightning_modules.objectives.elbo import ELBO
 from lightning_modules.objectives.reporting import is_validation
 from urnng.evaluation import figure_names as names
-from urnng.evaluation.corpus import branching_warning, nearly_branching
+from urnng.evaluation.corpus import CURE, branching_warning, nearly_branching
 from urnng.system.progress import say
 
 LOW_KL, LOW_ENTROPY = 0.2, 0.1  # nats per sentence
@@ -25,22 +25,18 @@ def symptoms(row: Mapping[str, float], early: bool) -> dict[str, str]:
     if (kl := figures.get(names.KL, LOW_KL)) < LOW_KL:
         found[names.KL] = (
             f"KL is {kl:.2f} nats a sentence, so the trees say almost nothing about the "
-            "words. Raise objective.anneal_epochs, or lower optim.action_lr or objective.q_epochs. "
-            "With recipe=fast, raise objective.anneal_steps."
+            f"words. {CURE}"
         )
     if early and (entropy := figures.get(names.ENTROPY, LOW_ENTROPY)) < LOW_ENTROPY:
         found[names.ENTROPY] = (
             f"q's entropy is already {entropy:.2f} nats, so it has stopped trying other "
-            "trees. Lower optim.q_lr or objective.anneal_epochs."
+            "trees. Lower optim.q_lr."
         )
     if side := nearly_branching(figures):
         found[side] = str(branching_warning(figures))
     for side, name in names.BRANCHING_SHARE.items():
         if (share := figures.get(name, 0)) > ONE_SIDED:
-            found[side] = (
-                f"the trees are {share:.0%} {side}-branching. Try another seed, a lower "
-                "optim.q_lr, or for good trees experiment=induce on thousands of sentences."
-            )
+            found[side] = f"the trees are {share:.0%} {side}-branching. {CURE}"
     return found
 
 
@@ -64,7 +60,8 @@ class CollapseWarnings(Callback):
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if isinstance(module, ELBO) and module.history:
             row = module.history[-1]
-            for name, message in symptoms(row, early=row["epoch"] <= 1).items():
+            early = row["epoch"] <= 1 and not module.guide_weight  # a guide may well make q sure
+            for name, message in symptoms(row, early).items():
                 if name not in self.said:
                     stage = "validation" if is_validation(row) else "training"
                     self.said[name] = f"At epoch {row['epoch']:.2f} in {stage}, {message}"

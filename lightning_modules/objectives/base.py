@@ -33,19 +33,17 @@ from urnng.evaluation.figure_names import PERPLEXITY_WITH_END, VALID, key
 from urnng.model import Model
 from urnng.models.abilities import Sampling
 from urnng.models.network import Network, TrainingText
-from urnng.system.progress import say
 
 N = TypeVar("N", bound=Network)
-_FEW_STEPS = 200  # in a whole run of the fast recipe
 
 
 class TextData(Protocol):
     """The two methods that `Objective.for_data` needs. `datamodules.TextDataModule` has them."""
 
-    def follow_recipe(self, recipe: str | None) -> None:
+    def follow_recipe(self, recipe: str) -> None:
         """Adopt the `data.*` settings of this recipe, such as its batch size."""
 
-    def training_text(self, *, trees: bool, brackets: bool, words: bool) -> TrainingText:
+    def training_text(self, *, trees: bool, guided: bool, words: bool) -> TrainingText:
         """Read the training split, and return it with the vocabulary built from it."""
 
 
@@ -101,7 +99,7 @@ class Objective(Reporting, Generic[N]):
 
         - Any key of `model.*`, `objective.*` or `optim.*` can be given by its last part, such as
           `width=128`. So can `seed`.
-        - `model="prpn"`, `size="paper"` and `recipe="fast"` choose a group of settings, as on the
+        - `model="prpn"`, `size="paper"` and `recipe="paper"` choose a group of settings, as on the
           command line. `model` may also be a `Network` subclass.
         - A dictionary sets several keys of one section, as in `evaluation={"samples": 20}`.
         - `optimizer` and `scheduler` may each be a name, a dictionary or a function. The function
@@ -111,10 +109,10 @@ class Objective(Reporting, Generic[N]):
         """
         from lightning_modules.defaults import default_settings  # only this needs Hydra
 
-        plan = Blueprint[Any](default_settings(cls, settings), Objective)
-        data.follow_recipe(settings.get("recipe"))
+        plan = Blueprint[Any](chosen := default_settings(cls, settings), Objective)
+        data.follow_recipe(chosen["recipe"])
         text = data.training_text(
-            trees=plan.needs_trees, brackets=plan.needs_brackets, words=plan.reads_words
+            trees=plan.needs_trees, guided=plan.is_guided, words=plan.reads_words
         )
         return cast(Self, plan.module(Model(plan.network(text), text.vocabulary)))
 
@@ -224,13 +222,6 @@ class Objective(Reporting, Generic[N]):
             width = self.network.config.get("width")
             sentences, steps = trainer.datamodule.step_size()
             settings = settings.for_run(sentences, steps, width)
-            planned = steps * (trainer.max_epochs or 0)
-            if settings.reference_batch and 0 < planned < _FEW_STEPS and trainer.is_global_zero:
-                say(
-                    f"Warning: this run has only {planned} steps, and recipe=fast needs about "
-                    f"{_FEW_STEPS} or more. On a small text, drop the recipe, or lower "
-                    "data.batch_size and raise trainer.max_epochs."
-                )
         return GroupedOptimiser(self.network, settings, self._own_weights())
 
     def build_scheduler(self, optimiser: Optimizer) -> dict[str, Any]:

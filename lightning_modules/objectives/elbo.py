@@ -7,10 +7,11 @@ from annotated_types import Ge
 from torch import Tensor
 
 from lightning_modules.objectives.base import Objective
-from lightning_modules.objectives.regularisation import excess_branching, missed_brackets
+from lightning_modules.objectives.regularisation import excess_branching
 from lightning_modules.optim.optimisation import Optimisation
 from urnng.arguments import Count, NonNegative, Share, Whole
-from urnng.batches import Batch, TrainingBatch
+from urnng.batches import TrainingBatch
+from urnng.crf import TreeCRF
 from urnng.errors import InputError
 from urnng.evaluation import figure_names as names
 from urnng.model import Model
@@ -23,9 +24,11 @@ class ELBO(Objective[BinaryRNNG]):
 
     Each step draws trees from q, the inference network. The generator learns to give the sentence
     and those trees a high probability. q learns by the score-function estimator, in which each
-    sample's baseline is the mean reward of the other samples.
+    sample's baseline is the mean reward of the other samples. By itself q tends to settle on
+    right-branching trees, so it also learns to give a high probability to the guide's tree.
 
-    The arguments after `validation` are the `objective.*` settings:
+    The arguments after `validation` are the `objective.*` settings. Their defaults here are the
+    paper's, and `for_data` takes them from the recipe.
 
     - `samples`: the number of trees drawn for each sentence, at least 2.
     - `anneal_epochs`: beta, the weight of the KL term, rises from 0 to 1 over this many epochs.
@@ -37,10 +40,10 @@ class ELBO(Objective[BinaryRNNG]):
     - `frozen_samples`: the number of trees drawn while q is frozen. None means `samples`.
     - `branching_weight`, `branching_bound`: a penalty, in nats for each span, on q's trees for
       leaning right or left by more than the bound. A fully one-sided tree has a lean of 1.
-    - `brackets_weight`: a penalty, in nats, for each phrase of `data.trees` that q is expected to
-      miss.
+    - `guide_weight`: the weight of log q(the guide's tree). The data module supplies that tree,
+      which may be partial.
 
-    Both penalties need exact span probabilities, and so `model.q=crf`.
+    The last two need exact span probabilities, and so `model.q=crf`.
     """
 
     default_model, network_method = "urnng", "posterior"
@@ -56,7 +59,7 @@ class ELBO(Objective[BinaryRNNG]):
         frozen_samples: Count | None = None,
         branching_weight: NonNegative = 0.0,
         branching_bound: Share = 0.5,
-        brackets_weight: NonNegative = 0.0,
+        guide_weight: NonNegative = 0.0,
         anneal_steps: Count | None = None,
         q_steps: Whole | None = None,
         q_every: Count | None = None,
@@ -66,9 +69,12 @@ class ELBO(Objective[BinaryRNNG]):
         self.anneal_epochs, self.q_epochs = anneal_epochs, q_epochs
         self.anneal_steps, self.q_steps, self.q_every = anneal_steps, q_steps, q_every
         self.branching_weight, self.branching_bound = branching_weight, branching_bound
-        self.brackets_weight = brackets_weight
-        if (branching_weight or brackets_weight) and self.network.config["q"] != "crf":
-            raise InputError("Posterior regularisation needs exact marginals. Use model.q=crf.")
+        self.guide_weight = guide_weight
+        if (branching_weight or guide_weight) and self.network.config["q"] != "crf":
+            raise InputError(
+                "The guide and the branching penalty need exact marginals. Use model.q=crf, or "
+                "recipe=paper with no penalty."
+            )
 
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
         """Sample trees from q, and return the loss whose gradient trains the generator and q."""
@@ -95,9 +101,15 @@ class ELBO(Objective[BinaryRNNG]):
             # `reward` above.
             advantage = (reward - others).detach()
             objective = objective + (advantage * posterior.log_prob(trees)).mean(dim=1)
-            if self.branching_weight or self.brackets_weight:
-                parts[names.PENALTY] = self._penalty(posterior.marginals(), batch.sentences)
-                objective = objective - parts[names.PENALTY]
+        if q_trains and self.guide_weight:
+            assert isinstance(posterior, TreeCRF) and batch.sentences.phrases is not None
+            # Only a sample of a large corpus has a guide, and it stands for the rest.
+            guided = posterior.log_prob_of_spans(batch.sentences.phrases) / batch.guided_share
+            objective, parts[names.LOG_Q_TREE] = objective + self.guide_weight * guided, guided
+        if q_trains and self.branching_weight:
+            excess = excess_branching(posterior.marginals(), batch.sentences, self.branching_bound)
+            parts[names.PENALTY] = self.branching_weight * excess
+            objective = objective - parts[names.PENALTY]
         return self.loss(batch, objective, beta, **parts)
 
     def beta(self, batch: TrainingBatch) -> float:
@@ -112,9 +124,3 @@ class ELBO(Objective[BinaryRNNG]):
             return True
         in_epochs = self.q_epochs is None or batch.epochs_done < self.q_epochs
         return in_epochs and (self.q_steps is None or self.global_step < self.q_steps)
-
-    def _penalty(self, marginals: Tensor, batch: Batch) -> Tensor:
-        penalty = self.branching_weight * excess_branching(marginals, batch, self.branching_bound)
-        if self.brackets_weight:
-            penalty = penalty + self.brackets_weight * missed_brackets(marginals, batch)
-        return penalty

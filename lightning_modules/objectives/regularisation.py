@@ -1,4 +1,4 @@
-"""Posterior regularisation (Ganchev et al. 2010): penalties linear in q's span marginals."""
+"""Posterior regularisation (Ganchev et al. 2010): a penalty linear in q's span marginals."""
 
 import numpy as np
 from torch import Tensor
@@ -20,13 +20,3 @@ def excess_branching(marginals: Tensor, batch: Batch, bound: float) -> Tensor:
     weights, free = batch.upload(distances * 2 / np.maximum(lengths - 1, 1), batch.lengths - 2.0)
     away = (marginals * weights.to(marginals.dtype)).sum((2, 3))
     return ((1 - bound) * free.to(marginals.dtype) - away).relu().sum(0)
-
-
-def missed_brackets(marginals: Tensor, batch: Batch) -> Tensor:
-    """Return the expected number of each sentence's given phrases that a tree from q lacks [B]."""
-    assert batch.phrases is not None
-    known = np.zeros(marginals.shape, bool)
-    for chart, phrases in zip(known, batch.phrases, strict=True):
-        for start, end, _ in phrases:
-            chart[start, end] = True
-    return ((1 - marginals) * batch.upload(known)[0]).sum((1, 2))

@@ -20,6 +20,7 @@ Weights = list[nn.Parameter]
 # The least number of steps in which weight decay may shrink a weight by a factor of e. On a tiny
 # text, a faster decay would undo all that is learnt.
 _SHORTEST_MEMORY = 150
+ADAMW_RULES = ("reference_batch", "reference_width", "weight_decay_epochs")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Optimisation:
     """
 
     name: Literal["sgd", "adam", "adamw"] = "sgd"
-    lr: Positive = math.nan  # by default, `rates` in conf/config.yaml gives it and `min_lr`
+    lr: Positive = math.nan  # by default, `rates` in conf/recipe/paper.yaml gives it and `min_lr`
     clip: Positive | None = 5.0
     betas: Annotated[list[Rate], Len(2, 2)] = field(default_factory=lambda: [0.9, 0.999])
     weight_decay: NonNegative = 0.0
@@ -55,19 +56,14 @@ class Optimisation:
     def __post_init__(self) -> None:
         for key in ("lr", "min_lr"):
             if math.isnan(getattr(self, key)):
-                rates = OmegaConf.load(CONF / "config.yaml").rates
+                rates = OmegaConf.load(CONF / "recipe" / "paper.yaml").rates
                 object.__setattr__(self, key, rates[self.name][key])
-        if self.follows_run and (self.optimizer or self.name != "adamw"):
-            raise InputError(
-                "recipe=fast's rules for the rates and the weight decay are for optim.name=adamw. "
-                "For another optimiser, drop the recipe, or set optim.reference_batch, "
-                "reference_width and weight_decay_epochs to null."
-            )
 
     @property
     def follows_run(self) -> bool:
         """Whether the rates or the weight decay depend on the batch, the model or the data."""
-        return bool(self.reference_batch or self.reference_width or self.weight_decay_epochs)
+        is_adamw = self.name == "adamw" and not self.optimizer
+        return is_adamw and any(getattr(self, rule) for rule in ADAMW_RULES)
 
     def for_run(self, sentences: float, steps: int, width: int | None) -> "Optimisation":
         """Return these settings with the rates and the weight decay scaled to suit one run.

@@ -13,8 +13,8 @@ from running import command, composed, fit, read_json, slow, weights
 
 from urnng import InputError
 from urnng_runner.global_batch import spread_over
-from urnng_runner.grammars import device_slots
 from urnng_runner.launch.placement import find_placement
+from urnng_runner.voters import device_slots
 
 NODES = {1: "gpu01", 2: "gpu[01-02]"}
 

@@ -1,6 +1,6 @@
 """A distribution over the binary trees of a batch of sentences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,19 @@ def _observed_less_expected(weights: Tensor, places: Array, marginals: Array) ->
     repeated = weights[..., None].expand(places.shape).flatten()
     result.view(-1).index_add_(0, upload(weights.device, places.ravel())[0], repeated)[:1].zero_()
     return result
+
+
+def _crossing(spans: Sequence[Iterable[Sequence[Any]]], size: int) -> Array:
+    """Return whether each span [B, size, size] overlaps, without nesting, one of these spans."""
+    given = [(row, span[0], span[1]) for row, own in enumerate(spans) for span in own]
+    rows, starts, ends = np.array(given, np.int32).reshape(-1, 3).T
+    reach = np.zeros((2, len(spans), size), np.int16)  # from each gap, rightwards and leftwards
+    np.maximum.at(reach[0], (rows, starts), ends)
+    np.maximum.at(reach[1], (rows, size - 1 - ends), size - 1 - starts)
+    i, j = np.ogrid[:size, :size]
+    inside = np.maximum.accumulate(reach[:, :, None, :-1] * (j[:, :-1] > i), axis=3)
+    leaves = np.pad(inside, [(0, 0)] * 3 + [(1, 0)]) > j
+    return leaves[0] | leaves[1, :, ::-1, ::-1].swapaxes(1, 2)
 
 
 class _Known(torch.autograd.Function):
@@ -132,6 +145,19 @@ class TreeCRF:
             self.scores,
             log_p.reshape(trees.shape),
             lambda d: _observed_less_expected(d.reshape(log_p.shape), places, self._outside[0]),
+        )
+
+    def log_prob_of_spans(self, spans: Sequence[Iterable[Sequence[Any]]]) -> Tensor:
+        """Return the log-probability [B] that each sentence's tree has all of its given spans.
+
+        For a whole binary tree's spans it is `log_prob`, and for no spans it is 0.
+        """
+        allowed = np.where(_crossing(spans, self._scores.shape[1]), -np.inf, self._scores)
+        held = TreeCRF(torch.from_numpy(allowed), self.lengths)
+        return _KnownOnce.apply(
+            self.scores,
+            held._root(charts.INSIDE) - self._root(charts.INSIDE),
+            lambda d: d[:, None, None] * _like(held._outside[0] - self._outside[0], self.scores),
         )
 
     def sample(self, k: int, seeds: Array | Sequence[int] | None = None) -> BinaryTrees:

@@ -137,6 +137,8 @@ def uses_line(uses: Mapping[str, Any]) -> str:
     sources += [f"the encoder {uses['encoder']}"] if uses.get("encoder") else []
     if uses["unsupervised"]:
         return f"Unsupervised, from: {', '.join(sources)}."
+    if not uses["gold_trees"]:
+        return f"Guided by cues from: {', '.join(sources)}."
     return (
         f"Supervised by gold trees ({uses['gold_trees']:,}), whose sentences are not scored, and "
         f"from: {', '.join(sources)}."

@@ -13,6 +13,7 @@ from typing import Any
 from urnng.evaluation.deletion import EVALB_DELETED, Rule, deletion_rule, kept_positions
 from urnng.evaluation.figure_names import TRIVIAL
 from urnng.evaluation.tally import Tally
+from urnng.text.vocabulary import is_punctuation
 from urnng.trees import binary
 from urnng.trees.binary import Span
 from urnng.trees.brackets import base_label
@@ -23,6 +24,7 @@ from urnng.trees.tree import Phrase, Tree, unlabelled
 # From evalb's COLLINS.prm: the labels whose phrases are deleted, the labels that count as equal,
 # and the most words in a short sentence.
 DELETED_LABELS, EQUAL_LABELS, SHORT = EVALB_DELETED | {"TOP"}, {"PRT": "ADVP"}, 40
+LONG_SUBJECT = 4  # tokens
 LENGTH_BANDS = {"1-10": 10, "11-20": 20, "21-30": 30, "31-40": 40, "41+": float("inf")}
 
 BASELINES: dict[str, Callable[[Tree], list[Span]]] = {
@@ -77,6 +79,17 @@ class Gold:
         return tally
 
 
+def long_subjects(tree: Tree) -> set[Span]:
+    """Return the gold phrases marked -SBJ that have four tokens or more, and no mark at an end."""
+    return {
+        (i, j)
+        for i, j, label in tree.phrases
+        if "SBJ" in re.split(r"\W", label)[1:]
+        and j - i >= LONG_SUBJECT
+        and not (is_punctuation(tree.words[i]) or is_punctuation(tree.words[j - 1]))
+    }
+
+
 def _labelled_brackets(phrases: Iterable[Phrase], kept: list[int]) -> Counter[Phrase]:
     cut = ((i, j, re.split("[-=]", label)[0]) for i, j, label in restrict(phrases, kept))
     return Counter(
@@ -108,6 +121,8 @@ def tally_f1(
             rivals[name] = unlabelled(BASELINES[name](tree), gold.length)
         scores = {name: gold.compare(phrases) for name, phrases in rivals.items()}
         tally["sentences"] += 1
+        tally["subjects/gold"] += len(subjects := long_subjects(tree))
+        tally["subjects/found"] += len(subjects.intersection(predicted.spans))
         for name, score in scores.items():
             tally.add(score, f"{name}/")
         if labelled:
@@ -180,6 +195,8 @@ def f1_figures(tally: Tally) -> dict[str, Any]:
         "deleted": int(tally["deleted/spans"]),
         "deleted_by_evalb": int(tally["deleted/evalb"]),
     }
+    if count := int(tally["subjects/gold"]):
+        figures["long_subjects"] = {"spans": count, "recall": 100 * tally["subjects/found"] / count}
     if labelled := tally.under("labelled/"):
         short = _brackets(tally.under("labelled_short/"))
         figures["labelled"] = _brackets(labelled) | {f"up_to_{SHORT}_words": short}

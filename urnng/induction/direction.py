@@ -15,15 +15,13 @@ def _entropy(counts: Counter[str]) -> float:
     return sum(count / total * math.log2(total / count) for count in counts.values())
 
 
-def read_direction(sentences: Iterable[Sequence[str]]) -> tuple[Direction, float, float]:
-    """Return the text's direction, and the two entropies from which it was decided.
+def read_direction(sentences: Iterable[Sequence[str]]) -> Direction:
+    """Return the text's direction, from the entropies of its first and last words' endings.
 
-    These are the entropies, in bits, of the last three letters of the sentences' first words and of
-    their last words. A sentence's outermost head is usually a function word or an inflection, of
-    which a language has few. So a text is taken as head-final if its sentences end far more
-    predictably than they begin.
+    A sentence's outermost head is usually a function word or an inflection, of which a language has
+    few. So a text is taken as head-final if its sentences end far more predictably than they begin.
     """
     views = (View(words, "head_initial", punctuation=False) for words in sentences)
     edges = [(view.words[0], view.words[-1]) for view in views if len(view) > 2]
     first, last = (_entropy(Counter(edge[side][-_ENDING:] for edge in edges)) for side in (0, 1))
-    return "head_final" if first - last > _MARGIN else "head_initial", first, last
+    return "head_final" if first - last > _MARGIN else "head_initial"

@@ -25,7 +25,9 @@ def trust(voter: Cue, counted: Vote, sample: Sequence[View]) -> float:
     too. It gets 0 if it finds them no more often than a random tree does, and 1 for twice as often.
     """
     found = chance = 0.0
-    for view, ours, theirs in zip(sample, counted.scores(sample), voter.charts(sample), strict=True):
+    for view, ours, theirs in zip(
+        sample, counted.scores(sample), voter.charts(sample), strict=True
+    ):
         best = TreeCRF(torch.from_numpy(ours)[None]).argmax().spans()[0]
         uniform = host(TreeCRF(torch.zeros(1, *ours.shape)).marginals()[0])
         inner = [(i, j) for i, j in best if i > 0 and j < len(view)]

@@ -27,10 +27,16 @@ _LATER_KEYS: dict[str, Record] = {
 # The same for a section that has this `_target_`.
 _LATER_ARGUMENTS: dict[str, Record] = {
     "urnng.models.BinaryRNNG": {"q_encoder": None, "q_encoder_revision": None},
-    "lightning_modules.ELBO": {"anneal_steps": None, "q_every": None, "q_steps": None},
+    "lightning_modules.ELBO": {
+        "anneal_steps": None,
+        "guide_weight": 0.0,
+        "q_every": None,
+        "q_steps": None,
+    },
 }
 # What to type in order to get former defaults back, and the dotted settings that show them.
 _FORMER_DEFAULTS: dict[str, Record] = {
+    "recipe=paper": {"init_frequencies": False},
     "+data.unescape_braces=false": {"data.unescape_braces": False},
 }
 
@@ -63,6 +69,12 @@ def _add_later_keys(settings: Record) -> None:
         _fill(section, _LATER_ARGUMENTS.get(section.get("_target_"), {}))
 
 
+def _drop_brackets_weight(settings: Record) -> None:
+    """The guide has replaced this penalty. A run that used it keeps the key, and cannot resume."""
+    if settings.get("objective", {}).get("brackets_weight") == 0:
+        del settings["objective"]["brackets_weight"]
+
+
 def _keep_escaped_braces(config: Record) -> None:
     """The oldest vocabularies have -LCB- where later ones have {."""
     config["text"].setdefault("unescape_braces", False)
@@ -79,7 +91,12 @@ def _add_stopped(checkpoint: Record) -> None:
     checkpoint.get("callbacks", {}).get("Checkpoints", {}).setdefault("stopped", False)
 
 
-_RUN_STEPS: list[Step] = [_replace_reader_version, _add_planned_ranks, _add_later_keys]
+_RUN_STEPS: list[Step] = [
+    _replace_reader_version,
+    _add_planned_ranks,
+    _add_later_keys,
+    _drop_brackets_weight,
+]
 _MODEL_STEPS: list[Step] = [_keep_escaped_braces]
 _CHECKPOINT_STEPS: list[Step] = [_add_steps_per_epoch, _add_stopped]
 

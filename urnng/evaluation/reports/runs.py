@@ -27,11 +27,6 @@ History = list[dict[str, float]]
 Spread = dict[str, Any]  # a figure's `mean` over seeds, and its `sd` if there are several
 
 
-def _order(stage: Path) -> tuple[int, int, str]:
-    name, later = stage.name, ("vote", "parser", "parse", "rnng")  # what follows the grammars
-    return later.index(name) if name in later else -1, len(name), name
-
-
 class Run:
     """A run's records. `metrics` is empty until it has finished, unless it is given."""
 
@@ -50,9 +45,11 @@ class Run:
 
     @cached_property
     def stages(self) -> dict[str, "Run"]:
-        """The earlier stages of a pipeline that have begun, by name and in their order."""
+        """The runs of this run's grammars that have begun, by name and in their order."""
         found = (path.parent for path in self.folder.glob(f"{STAGES}/[!.]*/{SETTINGS}"))
-        return {folder.name: Run(folder) for folder in sorted(found, key=_order)}
+        return {
+            folder.name: Run(folder) for folder in sorted(found, key=lambda f: (len(f.name), f))
+        }
 
     @cached_property
     def history(self) -> History:

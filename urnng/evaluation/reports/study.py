@@ -116,8 +116,7 @@ def _varied(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str,
         )
     }
     explained = {FINGERPRINT} if any(key.startswith("data.") for key in varied) else set()
-    # The table has a column for the corpus, and a pipeline's name implies what it starts from.
-    explained |= {"data.name", *["init_from"] * ("induce.grammars" in settings)}
+    explained.add("data.name")  # the table has a column for the corpus
     return {key: value for key, value in varied.items() if key not in explained}
 
 

@@ -1,21 +1,55 @@
-"""Trains a pipeline's first stage, the grammars, in parallel if there are devices or cores."""
+"""Trains the grammars that vote on a run's guide, in parallel if there are devices or cores.
+
+Each is an ordinary run under `stages/`, so a finished one is skipped and one that was cut off
+resumes.
+"""
 
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
 import torch
 from filelock import FileLock
 
+from datamodules.corpus import Corpus
 from lightning_modules.callbacks.progress import say
+from urnng.arguments import refuse_unknown
 from urnng.errors import InputError
 from urnng_runner.job import run_job
-from urnng_runner.launch.placement import Placement, accelerator, device_of
+from urnng_runner.launch.placement import accelerator, device_of, find_placement
 from urnng_runner.launch.workers import Task, run_tasks
+from urnng_runner.loggers import with_wandb
 from urnng_runner.run_folder import RunFolder
+from urnng_runner.settings import Job, Settings
 
-Settings = dict[str, Any]
+_REPLACED, _MERGED = ("model", "objective", "optim"), ("data", "trainer", "evaluation")
+_UNSHARED = ("optimizer", "scheduler", "callbacks")  # a grammar does not inherit these
+_SEEDS_APART = 1000  # grammar n has the seed 1000 * seed + n, so runs share none
+
+
+def _grammar_settings(settings: Settings, folder: Path, number: int, lean: int) -> Settings:
+    """Return a grammar's settings: the run's own, overridden by those of `induce.grammar`."""
+    own = settings["induce"]["grammar"]
+    refuse_unknown(own, [*_REPLACED, *_MERGED, *_UNSHARED], "induce.grammar.")
+    stage = {k: v for k, v in settings.items() if k not in ("induce", *_UNSHARED)} | own
+    # Raising a limit must not retrain a grammar that has already voted.
+    shared = settings | {"trainer": settings["trainer"] | {"max_steps": -1, "max_time": None}}
+    stage |= {key: shared[key] | own.get(key, {}) for key in _MERGED}
+    lengths = [section["data"]["max_length"] for section in (settings, stage)]
+    stage["data"]["max_length"] = min(filter(None, lengths), default=None)
+    if weight := stage["objective"].get("lean_weight"):
+        stage["objective"] = stage["objective"] | {"lean_weight": lean * weight}
+    whole = Path(settings["run_dir"]).resolve().name
+    stage["logger"] = with_wandb(stage["logger"], group=whole, job_type="grammar")
+    if stage["logger"].get("job_type"):
+        stage["logger"]["name"] = f"{stage['logger'].get('name') or whole}/{folder.name}"
+    seed = settings["seed"] * _SEEDS_APART + number
+    return stage | {
+        "run_dir": str(folder),
+        "seed": seed,
+        "init_from": None,
+        "init_frequencies": False,
+    }
 
 
 def _copy_grammar(run: RunFolder, shared_from: str) -> bool:
@@ -65,24 +99,35 @@ def device_slots(trainer: Settings, ranks: int, tasks: int) -> list[dict[str, st
     return slots
 
 
-def train_grammars(
-    stages: list[Settings], shared_from: str | None, placement: Placement, ranks: int
-) -> None:
-    """Train each grammar in `stages` that has not finished, or copy it from `shared_from`.
+def train_grammars(job: Job, corpus: Corpus, ranks: int) -> None:
+    """Train each of the job's grammars that has not finished, or copy it from another run.
 
-    `ranks` is the number of ranks that the pipeline began on, which fixes each global batch.
+    `ranks` is the number of ranks that the run began on, which fixes each global batch.
     """
+    if not (job.guide and job.guide.plan.grammars):
+        return
+    lean = -1 if job.guide.direction(corpus) == "head_final" else 1
+    folders = RunFolder(job.settings["run_dir"]).grammars(job.guide.plan.grammars)
+    stages = [_grammar_settings(job.settings, f, n, lean) for n, f in enumerate(folders, 1)]
+    try:
+        _train_all(stages, job.guide.plan.grammars_from, ranks)
+    except InputError as error:
+        raise InputError(f"In a grammar, whose keys begin induce.grammar: {error}") from None
+
+
+def _train_all(stages: list[Settings], shared_from: str | None, ranks: int) -> None:
+    placement = find_placement(stages[0]["trainer"])
     waiting = [stage for stage in stages if not RunFolder(stage["run_dir"]).metrics.exists()]
     # data.batch_words is a limit for each device, so one device cannot repeat the steps of several.
     same_steps = ranks == 1 or not any(s["data"]["batch_words"] for s in waiting)
     if waiting and placement.is_alone and same_steps and shared_from is None:
         slots = device_slots(waiting[0]["trainer"], placement.ranks, len(waiting))
         if len(slots) > 1:
-            say(f"Stage 1 of 4: {len(waiting)} grammars, {len(slots)} at a time")
+            say(f"Training {len(waiting)} grammars, {len(slots)} at a time")
             function = f"{__name__}:train_on_one_device"
             tasks = [Task(function, [s, ranks], s["run_dir"]) for s in waiting]
             run_tasks(tasks, slots)
             stages = [stage for stage in stages if stage not in waiting]
     for stage in stages:
-        say(f"Stage 1 of 4: {Path(stage['run_dir']).name}")
+        say(f"A voter: {Path(stage['run_dir']).name}")
         _train_grammar(stage, shared_from, ranks)

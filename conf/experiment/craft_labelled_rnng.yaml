@@ -1,7 +1,0 @@
-# @package _global_
-defaults:
-  - craft
-  - override /model: labelled_rnng
-
-trainer:
-  max_epochs: 6

@@ -1,4 +1,0 @@
-# @package _global_
-defaults:
-  - craft
-  - override /model: rnnlm

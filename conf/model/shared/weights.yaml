@@ -1,0 +1,47 @@
+# Each cue's weight in the vote; 0 turns it off. benchmarks/cues.py fits them, and writes this file.
+words:
+  grammar: 7.0
+  attention: 7.0
+  last_word: 3.2
+  first_word: 0.3
+  next_word: 0.6
+  complement: 2.4
+  break: 1.0
+  cohesion: 2.3
+  brevity: 2.8
+  subject: 4.0
+  attachment: 1.0
+  opener: 1.0
+  mirrored_last_word: 1.0
+  mirrored_complement: 1.0
+  mirrored_cohesion: 1.0
+punctuation:
+  grammar: 14.0
+  attention: 14.0
+  last_word: 2.2
+  first_word: 0.7
+  next_word: 1.2
+  complement: 0.8
+  break: 1.7
+  cohesion: 2.7
+  chunk: 0.1
+  brevity: 6.2
+  pause_last_word: 5.7
+  pause_next_word: -0.8
+  pause_complement: 2.3
+  pause_connective: 2.9
+  stretch: 5.4
+  hyphen: 4.0
+  pairs: 3.0
+  enclosed: 4.0
+  subject: 6.8
+  pause_subject: 3.6
+  predicate: 4.0
+  attachment: 1.7
+  opener: 2.8
+  mirrored_last_word: 0.3
+  mirrored_complement: 1.3
+  mirrored_cohesion: 2.9
+  mirrored_pause_last_word: 4.3
+  mirrored_pause_complement: -2.2
+  mirrored_pause_connective: -2.0

@@ -1,0 +1,30 @@
+# @package _global_
+# The published method (Kim et al. 2019): SGD, and a q that nothing guides.
+rates: # the defaults of optim.lr, action_lr and min_lr under each optim.name, and of optim.q_lr
+  sgd: {lr: 1.0, action_lr: 0.1, min_lr: 0.03, fine_tuning_lr: 0.1}
+  adam: {lr: 2.0e-3, action_lr: null, min_lr: 6.0e-5, fine_tuning_lr: 2.0e-4}
+  adamw: {lr: 2.0e-3, action_lr: null, min_lr: 6.0e-5, fine_tuning_lr: 2.0e-4}
+  q: 1.0e-4
+
+elbo: {samples: 8, anneal_steps: null, q_epochs: 2, guide_weight: 0.0} # defaults of objective.*
+
+init_frequencies: false # true: new word biases start at the logs of the words' frequencies
+
+data:
+  batch_size: 16 # sentences per device
+  bucketed: true # true: a batch has sentences of similar length; false: a random sample
+
+optim:
+  name: sgd # sgd, adam or adamw
+  lr: ${oc.select:rates.${.name}.lr,null}
+  clip: 5.0
+  betas: [0.9, 0.999] # used only by Adam and AdamW
+  weight_decay: 0.0
+  # The rates are fixed for this many epochs. After that, once an epoch fails to improve validation
+  # perplexity, they are multiplied by decay after every epoch.
+  hold_epochs: 8
+  decay: 0.5
+  min_lr: ${oc.select:rates.${.name}.min_lr,null} # training stops once lr has decayed below this
+
+trainer:
+  max_epochs: 18
