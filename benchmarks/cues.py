@@ -154,7 +154,7 @@ def main() -> None:
         figures[name] = own.baselines() | {"fitted_on_others": own.headline(weights)}
     print(json.dumps(figures, indent=2))
     if options.write:
-        shipped[kind] |= weights | (dict.fromkeys(VOTERS, voter) if voter else {})
+        shipped[kind].update(weights | (dict.fromkeys(VOTERS, voter) if voter else {}))
         SHIPPED.write_text(SHIPPED.read_text().splitlines(True)[0] + OmegaConf.to_yaml(shipped))
 
 

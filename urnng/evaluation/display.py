@@ -102,6 +102,7 @@ def headline_rows(
         for name, title in baselines(columns, key).items():
             labels[f"f1.baselines.{name}.{key}"] = f"{label}, {title}"
     if f1:
+        labels["f1.long_subjects.recall"] = "long subjects found, %"
         labels["f1.punctuation.rule"] = "F1 finds punctuation by its"
         labels["f1.punctuation.deleted"] = "tokens that spans deletes"
         labels |= {f"f1.labelled.{key}f1": label for key, label in _LABELLED.items()}

@@ -2,46 +2,46 @@
 words:
   grammar: 7.0
   attention: 7.0
-  last_word: 3.2
-  first_word: 0.3
+  last_word: 7.7
+  first_word: 0.7
   next_word: 0.6
-  complement: 2.4
-  break: 1.0
-  cohesion: 2.3
-  brevity: 2.8
-  subject: 4.0
-  attachment: 1.0
-  opener: 1.0
-  mirrored_last_word: 1.0
-  mirrored_complement: 1.0
-  mirrored_cohesion: 1.0
+  complement: 0.9
+  break: 2.8
+  cohesion: 5.2
+  brevity: 7.6
+  subject: 6.6
+  attachment: 4.4
+  opener: 2.4
+  mirrored_last_word: 1.7
+  mirrored_complement: 0.1
+  mirrored_cohesion: 1.8
 punctuation:
   grammar: 14.0
   attention: 14.0
-  last_word: 2.2
-  first_word: 0.7
-  next_word: 1.2
-  complement: 0.8
-  break: 1.7
-  cohesion: 2.7
+  last_word: 2.5
+  first_word: 0.8
+  next_word: 1.0
+  complement: 0.5
+  break: 1.6
+  cohesion: 2.5
   chunk: 0.1
-  brevity: 6.2
-  pause_last_word: 5.7
+  brevity: 5.7
+  pause_last_word: 5.1
   pause_next_word: -0.8
   pause_complement: 2.3
-  pause_connective: 2.9
-  stretch: 5.4
-  hyphen: 4.0
-  pairs: 3.0
-  enclosed: 4.0
-  subject: 6.8
-  pause_subject: 3.6
-  predicate: 4.0
-  attachment: 1.7
+  pause_connective: 3.6
+  stretch: 5.7
+  hyphen: 3.2
+  pairs: 2.5
+  enclosed: 5.1
+  subject: 6.9
+  pause_subject: 3.9
+  predicate: 2.3
+  attachment: 2.0
   opener: 2.8
   mirrored_last_word: 0.3
-  mirrored_complement: 1.3
-  mirrored_cohesion: 2.9
-  mirrored_pause_last_word: 4.3
+  mirrored_complement: 1.7
+  mirrored_cohesion: 3.4
+  mirrored_pause_last_word: 3.9
   mirrored_pause_complement: -2.2
-  mirrored_pause_connective: -2.0
+  mirrored_pause_connective: -2.4
