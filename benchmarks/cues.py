@@ -89,8 +89,7 @@ class Treebank:
 
     def headline(self, weights: Weights) -> dict[str, float]:
         figures = self.figures(weights)
-        found = {"long_subjects": s["recall"] for s in [figures.get("long_subjects")] if s}
-        return {"f1": figures["spans"]["sentence_f1"], **found}
+        return {"f1": figures["spans"]["sentence_f1"], "subjects": figures.get("long_subjects")}
 
     def baselines(self) -> dict[str, float]:
         figures = f1_figures(tally_f1((tree, tree) for tree in self.gold))["baselines"]

@@ -115,7 +115,7 @@ def lightning(setting: Setting) -> None:
 
     data = TextDataModule(name="sample", sentences=20 if setting.tiny else 2000)
     sizes = {"width": 8, "q_width": 4} if setting.tiny else {"size": "paper"}
-    module = ELBO.for_data(data, **sizes)
+    module = ELBO.for_data(data, recipe="paper", **sizes)
     where = {"accelerator": "cuda", "devices": 1} if setting.on_cuda else {"strategy": strategy()}
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     try:

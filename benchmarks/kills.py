@@ -26,7 +26,7 @@ def main() -> None:
     options, source = parser.parse_args(), random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         whole, broken = Path(scratch, "whole"), Path(scratch, "broken")
-        program = [sys.executable, TRAIN, *SETTINGS, "optim.min_lr=0", *options.overrides]
+        program = [sys.executable, TRAIN, *SETTINGS, *options.overrides]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run([*program, f"run_dir={whole}"], check=True, **quiet)
         checkpoint, steps = broken / "checkpoints/last.ckpt", []

@@ -17,19 +17,12 @@ SIZES = ["size.width=8", "size.q_width=4", "evaluation.samples=4", "trainer.acce
 TINY = [*SIZES, "logger=csv", "trainer.max_epochs=1"]
 SAMPLE = ["data.sentences=60"]
 STAND_IN = "trainer.accelerator=standin"
-INDUCE = [
-    "induce.grammars=2",
+GRAMMARS = [
     "induce.grammar.model.width=8",
     "induce.grammar.model.nonterminals=3",
     "induce.grammar.trainer.max_epochs=1",
-    "induce.rnng.trainer.max_epochs=1",
 ]
-ENGLISH = [
-    "induce.parser.model.width=8",
-    "induce.parser.trainer.max_epochs=1",
-    "trainer.limit_train_batches=1",
-    "data.subwords=300",
-]
+INDUCE = ("experiment=induce", *SAMPLE)
 
 
 def slow(*values):
@@ -42,18 +35,18 @@ def composed(*overrides, **options):
 
 
 def merged(run_dir, overrides):
-    """The tiny settings under these, where a later key replaces an earlier one."""
+    """The tiny settings under these, where a later key replaces an earlier one.
+
+    Unless they choose a recipe or an experiment it is the paper's, whose runs can be extended.
+    """
     other_data = any(text.startswith(("data=", "experiment=")) for text in overrides)
-    pipelines = {
-        "model=induce",
-        "experiment=craft_induce",
-        "experiment=induce",
-        "experiment=english_unsupervised",
-    }
-    stages = INDUCE if pipelines & {*overrides} and "model=rnnlm" not in overrides else []
-    stages = ["model.width=8", "model.nonterminals=3"] if "model=pcfg" in overrides else stages
-    stages = [*stages, *ENGLISH] if "experiment=english_unsupervised" in overrides else stages
-    everything = [*TINY, *stages, *([] if other_data else SAMPLE), f"run_dir={run_dir}", *overrides]
+    own = [] if other_data else [*SAMPLE]
+    own += [] if any(text.startswith("experiment=") for text in overrides) else ["recipe=paper"]
+    if {"experiment=induce", "experiment=english_unsupervised"} & {*overrides}:
+        own += GRAMMARS * ("model=rnnlm" not in overrides)
+    own += ["data.subwords=300"] * ("experiment=english_unsupervised" in overrides)
+    own += ["model.width=8", "model.nonterminals=3"] * ("model=pcfg" in overrides)
+    everything = [*TINY, *own, f"run_dir={run_dir}", *overrides]
     return list({text.split("=")[0]: text for text in everything}.values())
 
 

@@ -84,9 +84,11 @@ def train(overrides):
         settings["trainer"]["accelerator"] = "cpu"
         if settings["data"]["parser"]:
             settings["data"]["parser"] = "parser"
-        keys = {k: v for k, v in settings.items() if k not in ("size", "rates")}
+        keys = {k: v for k, v in settings.items() if k not in ("size", "rates", "elbo")}
         Job(keys | {"run_dir": "unused"})
-    config = composed(*(f"{key}={given[key]}" for key in ("experiment", "data") if key in given))
+    groups = [f"{k}={given[k]}" for k in ("experiment", "data", "model", "recipe") if k in given]
+    config = composed(*(text for text in groups if "," not in text), return_hydra_config=True)
+    given.setdefault("recipe", config.hydra.runtime.choices.recipe)
     run_dir = given.pop("run_dir", f"runs/{len(glob('runs/*'))}")
     sizes = ("size", "model.width", "model.nonterminals", "trainer.max_epochs", "trainer.devices")
     tiny = removed + [f"{key}={value}" for key, value in given.items() if key not in sizes]

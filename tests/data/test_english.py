@@ -1,7 +1,7 @@
-"""`data=english`, and the pipeline that votes on a sample."""
+"""`data=english`."""
 
 import pytest
-from running import fit, read_json
+from running import fit
 
 import urnng
 from datamodules.corpora import LAYOUTS
@@ -50,15 +50,11 @@ def test_titles_headings_and_tables_are_left_out_and_alice_is_held_out(root):
     assert "1 pieces of tables and lists, and 1 sentences of test" in splits["train"].note
 
 
-def test_a_small_parser_spreads_the_vote_over_the_whole_text(root, write, tmp_path, cli):
+def test_the_unsupervised_recipe_gives_a_model_of_raw_text(root, write, tmp_path, cli):
     text = cli("convert", LAYOUTS["sample"](60).splits["train"].files[0], "--to", "text")
     write("english/oanc/b.txt", text.replace("\n", "\n\n"))
     run = tmp_path / "run"
     metrics = fit(run, "experiment=english_unsupervised", f"data.root={root}", "induce.vote_on=20")
-    voted, parsed = (
-        (run / "stages" / s / "trees.mrg").read_text().splitlines() for s in ("vote", "parse")
-    )
-    assert (len(voted), len(parsed)) == (20, metrics["training"]["data"]["train"]["sentences"])
-    assert read_json(run / "stages/rnng/settings.json")["data"]["trees"] == "../parse/trees.mrg"
+    assert metrics["training"]["guide"]["sentences"] == 20
     assert urnng.load(run).parse("Zebras don't sing.").words == ("Zebras", "do", "n't", "sing", ".")
     assert metrics["test"]["unknown_rate"] == 0

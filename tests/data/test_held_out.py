@@ -52,7 +52,7 @@ def test_a_copy_of_a_held_out_file_is_left_out_of_training(tmp_path, write, key)
 def test_strings_are_sentences_and_a_mistyped_file_is_not(write, caplog):
     def read(*splits, **keys):
         data = TextDataModule(*splits, min_count=1, **keys)
-        return texts(data.training_text(trees=False, brackets=False, words=False))
+        return texts(data.training_text(trees=False, guided=False, words=False))
 
     assert read(["a b", "c"], ["see a.txt ."]) == (["a b", "c"], ["see a.txt ."])
     assert read([str(write("my text", "a b"))], ["b a"]) == (["a b"], ["b a"])

@@ -176,10 +176,14 @@ def test_grammars_take_a_gpu_each_or_share_the_cores(monkeypatch, gpus):
 def test_induce_on_two_devices_equals_one_and_its_launcher_runs_no_model(
     tmp_path, monkeypatch, capfd
 ):
-    keys = ["model=induce", "trainer.precision=64-true", "model.dropout=0", "data.sentences=25"]
+    keys = [
+        "experiment=induce",
+        "trainer.precision=64-true",
+        "model.dropout=0",
+        "data.sentences=25",
+    ]
     fit(tmp_path / "one", *keys, "data.batch_size=6", "induce.grammar.data.batch_size=8")
-    for name in ("urnng_runner.job.fit", "urnng_runner.labelling._write_trees"):
-        monkeypatch.setattr(name, None)
+    monkeypatch.setattr("urnng_runner.job.fit", None)
     halves = ["data.batch_size=3", "induce.grammar.data.batch_size=4"]
     fit(tmp_path / "two", *keys, *halves, "trainer.devices=2")
     assert "2 grammars, 2 at a time" in capfd.readouterr().err

@@ -6,7 +6,7 @@ import pytest
 import torch
 from pytorch_lightning.callbacks import Timer
 from runner.test_training import history
-from running import composed, fit, launch, read_json, slow, weights
+from running import INDUCE, composed, fit, launch, read_json, slow, weights
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from lightning_modules import ELBO
@@ -21,7 +21,7 @@ STOP = [
 
 
 def test_the_groups_default_to_the_papers_recipe(trained):
-    assert (composed().optimizer, composed().scheduler) == (None, None)
+    assert (composed("recipe=paper").optimizer, composed("recipe=paper").scheduler) == (None, None)
     assert weights(trained("model=rnnlm", "optimizer=sgd")) == weights(trained("model=rnnlm"))
     assert weights(trained("model=rnnlm", "optimizer=adam")) != weights(trained("model=rnnlm"))
 
@@ -110,10 +110,10 @@ def test_tf32_holds_while_training_and_no_longer(tmp_path, monkeypatch):
     assert (seen, matmul.fp32_precision) == ({"tf32"}, before)
 
 
-def test_a_pipelines_earlier_stages_keep_their_own_optimisers(tmp_path, trained):
-    fit(tmp_path, "model=induce", "optimizer=adam", "callbacks=early_stopping")
-    assert weights(tmp_path / "stages/rnng") == weights(trained("model=induce") / "stages/rnng")
-    assert weights(tmp_path) != weights(trained("model=induce"))
+def test_the_grammars_keep_their_own_optimisers(tmp_path, trained):
+    fit(tmp_path, *INDUCE, "optimizer=adam", "callbacks=early_stopping")
+    assert weights(tmp_path / "stages/grammar-1") == weights(trained(*INDUCE) / "stages/grammar-1")
+    assert weights(tmp_path) != weights(trained(*INDUCE))
 
 
 @pytest.mark.parametrize(

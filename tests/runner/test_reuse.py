@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from runner.test_sweeps import records, settings_in
-from running import composed, fit, launch, merged, read_json, weights
+from running import INDUCE, composed, fit, launch, merged, read_json, weights
 
 import urnng
 from lightning_modules.optim.optimisation import Optimisation
@@ -24,11 +24,10 @@ def job(folder, *overrides, varied=()):
 
 
 @pytest.mark.parametrize("name", ["trees/valid.mrg", "settings.json", "stages/notes.txt"])
-@pytest.mark.parametrize("overrides", [[], ["model=induce"]])
-def test_a_run_leaves_a_folder_of_other_things_alone(tmp_path, write, name, overrides):
+def test_a_run_leaves_a_folder_of_other_things_alone(tmp_path, write, name):
     own = write(name, '{"model": "bert", "data": "gum", "seed": 1}')
     with pytest.raises(InputError, match="not a run's folder"):
-        fit(tmp_path, *overrides)
+        fit(tmp_path)
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [own]
 
 
@@ -58,24 +57,24 @@ def test_other_evaluation_settings_only_evaluate_again(tmp_path, trained, capsys
 
 
 def test_a_sweep_trains_once_however_it_is_evaluated(tmp_path, capsys):
-    job(tmp_path, "evaluation.samples=2")
-    job(tmp_path, "evaluation.samples=3")
+    job(tmp_path, "recipe=fast", "evaluation.samples=2")
+    job(tmp_path, "recipe=fast", "evaluation.samples=3")
     assert [s["evaluation"]["samples"] for s in settings_in(tmp_path)] == [3]
-    job(tmp_path, "evaluation.samples=5", varied=("evaluation.samples",))
+    job(tmp_path, "recipe=fast", "evaluation.samples=5", varied=("evaluation.samples",))
     found = [read_json(path)["valid"]["samples"] for path in tmp_path.glob("*/metrics.json")]
     assert sorted(found) == [3, 5]
     assert len(re.findall("(Training|Resuming) in", capsys.readouterr().err)) == 1
 
 
-def test_a_sweep_of_pipelines_trains_on_as_one_group(tmp_path, capsys):
-    job(tmp_path, "model=induce", "logger=wandb")
+def test_a_sweep_with_grammars_trains_on_as_one_group(tmp_path, capsys):
+    job(tmp_path, *INDUCE, "scheduler=paper", "logger=wandb")
     (first,) = (path.parent for path in tmp_path.glob("*/metrics.json"))
-    for folder, kind in [("", "train"), ("stages/grammar-1", "grammar"), ("stages/rnng", "rnng")]:
+    for folder, kind in [("", "train"), ("stages/grammar-1", "grammar")]:
         logged = records(first / folder)
         assert re.search(rf'"run_?[gG]roup": ?"{tmp_path.name}"', logged)
         assert re.search(rf'"job_?[tT]ype": ?"{kind}"', logged)
     capsys.readouterr()
-    job(tmp_path, "model=induce", "trainer.max_epochs=2")
+    job(tmp_path, *INDUCE, "scheduler=paper", "trainer.max_epochs=2")
     assert re.findall("(Training|Resuming) in", capsys.readouterr().err) == ["Resuming"]
 
 
@@ -97,7 +96,7 @@ def test_time_limits_are_compared_as_times(tmp_path):
 @pytest.mark.parametrize("model", ["urnng", "rnnlm", "pcfg", "labelled_rnng"])
 def test_each_optimiser_has_its_own_rates(model):
     for name, rate in [("sgd", 1.0), ("adam", 2e-3), ("adamw", 2e-3)]:
-        optim = composed(f"model={model}", f"optim.name={name}").optim
+        optim = composed(f"model={model}", "recipe=paper", f"optim.name={name}").optim
         assert optim.lr == Optimisation(name).lr == rate
         assert optim.min_lr < rate / 10 and (optim.get("action_lr") or 0) < rate
 
@@ -115,5 +114,5 @@ def test_what_a_run_shares_names_its_software_and_no_folder(tmp_path, write, cli
 
 def test_supervision_is_recorded_and_inherited(trained, cli):
     tuned = trained("model=rnng_urnng", f"init_from={trained('model=rnng')}")
-    rows = json.loads(cli("report", tuned, trained(), trained("model=induce"), "--json"))["rows"]
+    rows = json.loads(cli("report", tuned, trained(), trained(*INDUCE), "--json"))["rows"]
     assert [row["supervised_by"] for row in rows[:3]] == ["the corpus's own trees", None, None]

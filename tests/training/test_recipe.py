@@ -1,35 +1,50 @@
-"""`recipe=fast`."""
+"""`recipe=fast`, the default."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from omegaconf import OmegaConf
 from runner.test_training import history
-from running import composed, fit, slow
-from training.test_stock_trainer import SMALL, assert_same_weights, last_weights, sample, trainer
+from running import composed, fit
+from training.test_stock_trainer import DEFAULT, assert_same_weights, last_weights, sample, trainer
 
 from lightning_modules import ELBO
 from lightning_modules.optim.optimisation import Optimisation
 from urnng import InputError
 from urnng.text.vocabulary import END
+from urnng_runner.settings import Job
 
 FAST = ("recipe=fast", "data.batch_size=16", "trainer.log_every_n_steps=1")
 
 
-def test_craft_fast_is_the_recipe_on_craft_urnngs_data_size_and_evaluation():
-    fast, paper = composed("experiment=craft_fast"), composed("experiment=craft_urnng")
-    assert fast == composed("experiment=craft_urnng", "recipe=fast")
-    assert (fast.model, fast.evaluation) == (paper.model, paper.evaluation)
-    assert {key for key in fast.data if fast.data[key] != paper.data[key]} == {
-        "batch_size",
-        "bucketed",
-    }
+@pytest.mark.parametrize(
+    ("keys", "recipe"),
+    [
+        *(([f"model={name}"], "fast") for name in ("urnng", "rnng", "rnnlm")),
+        *(([f"model={name}"], "paper") for name in ("pcfg", "rnng_urnng")),
+        *(([f"experiment={name}"], "paper") for name in ("paper", "ptb", "ctb", "one_billion")),
+    ],
+)
+def test_it_is_the_default_except_where_a_published_method_is_wanted(keys, recipe):
+    assert composed(*keys) == composed(*keys, f"recipe={recipe}")
 
 
-@pytest.mark.parametrize("model", ["urnng", "rnng", "rnnlm", "prpn", slow("labelled_rnng"), "pcfg"])
-def test_every_family_learns_by_it(tmp_path, model):
-    shallow = ["model.max_open=8"] * (model == "labelled_rnng")  # or untrained trees are huge
+@pytest.mark.parametrize(
+    ("sentences", "batch", "epochs"), [(300, 8, 10), (10_000, 64, 10), (300_000, 128, 3)]
+)
+def test_the_batch_and_the_epochs_follow_the_size_of_the_text(sentences, batch, epochs):
+    settings = OmegaConf.to_container(composed(), resolve=True) | {"run_dir": "unused"}
+    job = Job({k: v for k, v in settings.items() if k not in ("size", "rates", "elbo")})
+    sized = job.for_text(SimpleNamespace(lengths=np.full(sentences, 20)))
+    assert (sized["data"]["batch_size"], sized["trainer"]["max_epochs"]) == (batch, epochs)
+
+
+@pytest.mark.parametrize("model", ["urnng", "rnng", "rnnlm"])
+def test_its_families_learn_by_it(tmp_path, model):
     keys = ["data.sentences=15", "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=3"]
-    fit(tmp_path, f"model={model}", *FAST, *keys, *shallow, "evaluation.test=false")
+    fit(tmp_path, f"model={model}", *FAST, *keys, "evaluation.test=false")
     first, last = history(tmp_path, "valid/perplexity_with_end")
     assert last < first
 
@@ -71,8 +86,8 @@ def test_weight_decay_lasts_as_many_epochs_at_any_batch_and_width():
 
 
 def test_word_biases_start_as_the_texts_frequencies():
-    module = ELBO.for_data(data := sample(), recipe="fast", **SMALL)
-    text = data.training_text(trees=False, brackets=False, words=False)
+    module = ELBO.for_data(data := sample(recipe=None), **DEFAULT)
+    text = data.training_text(trees=False, guided=False, words=False)
     drawn = module.network.generator.word_bias.softmax(0) * (len(text.tokens) + len(text.lengths))
     the = text.vocabulary.id_of("the")
     expected = torch.tensor([60.0, np.sum(text.tokens == the)]).float()
@@ -81,35 +96,28 @@ def test_word_biases_start_as_the_texts_frequencies():
 
 def test_its_scheduler_can_be_replaced():
     assert (
-        composed("recipe=fast", "scheduler=cosine").scheduler
+        composed("recipe=paper", "scheduler=cosine").scheduler
         == composed("scheduler=cosine").scheduler
     )
-    assert composed("experiment=craft_fast", "scheduler=paper").scheduler is None
+    assert composed("scheduler=paper").scheduler is None
 
 
 def test_it_is_the_same_in_python(trained):
-    data = sample(batch_size=16)
-    module = ELBO.for_data(data, recipe="fast", **SMALL)
+    data = sample(recipe=None)
+    module = ELBO.for_data(data, **DEFAULT)
     trainer().fit(module, data)
-    assert_same_weights(module.state_dict(), last_weights(trained(*FAST)))
+    assert_same_weights(module.state_dict(), last_weights(trained("recipe=fast")))
 
 
 @pytest.mark.parametrize(
     ("key", "message"),
     [
-        ("model=induce", "single runs"),
-        ("optim.name=adam", "optim.name=adamw"),
+        ("optim.lr=0.5", "suits SGD"),
+        ("optim.hold_epochs=4", "recipe=paper"),
         ("optim.weight_decay=0.1", "weight_decay_epochs=null"),
-        ("data.batch_words=99", "data.bucketed=true"),
+        ("model.q=transition", "recipe=paper"),
     ],
 )
 def test_mistakes(tmp_path, key, message):
     with pytest.raises(InputError, match=message):
         fit(tmp_path, "recipe=fast", key)
-
-
-def test_a_run_with_few_steps_is_warned_of(tmp_path, capsys):
-    fit(tmp_path / "many", *FAST, "trainer.max_epochs=50", "trainer.max_steps=1")
-    assert "recipe=fast needs" not in capsys.readouterr().err
-    fit(tmp_path / "few", *FAST)
-    assert "only 4 steps" in capsys.readouterr().err

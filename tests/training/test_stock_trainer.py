@@ -24,12 +24,13 @@ from urnng import InputError
 from urnng.evaluation.reports.panels import CURVES
 from urnng.text.reader import Reader
 
-SMALL = {"size": {"width": 8, "q_width": 4}, "evaluation": {"samples": 4}}
+DEFAULT = {"size": {"width": 8, "q_width": 4}, "evaluation": {"samples": 4}}
+SMALL = DEFAULT | {"recipe": "paper"}
 STUCK = {"hold_epochs": 0, "lr": 1e-30, "min_lr": 3e-31}  # two halvings end the run
 
 
 def sample(**options):
-    return TextDataModule(name="sample", **{"sentences": 60} | options)
+    return TextDataModule(name="sample", **{"sentences": 60, "recipe": "paper"} | options)
 
 
 def trainer(**options):
@@ -100,7 +101,7 @@ from lightning_modules import ELBO
 datamodules.module._PREDICTION_BATCH = 1
 if __name__ == "__main__":
     data = TextDataModule(name="sample", sentences=60)
-    module = ELBO.for_data(data, width=8, q_width=4)
+    module = ELBO.for_data(data, recipe="paper", width=8, q_width=4)
     trainer = pl.Trainer(max_epochs=3, accelerator="cpu", devices=2, strategy=sys.argv[1])
     trainer.fit(module, data)
     if sys.argv[1] == "ddp":
@@ -158,7 +159,12 @@ def test_the_schedule_stops_any_optimiser(way):
     data, fitter = sample(), trainer(max_epochs=9)
     own = {"optimizer": lambda weights: torch.optim.Adagrad(weights, lr=1e-20)}
     settings = own | {"hold_epochs": 0, "min_lr": 0.3} if way == "optimizer" else STUCK
-    fitter.fit((Own if way == "override" else NextWord).for_data(data, width=8, **settings), data)
+    fitter.fit(
+        (Own if way == "override" else NextWord).for_data(
+            data, recipe="paper", width=8, **settings
+        ),
+        data,
+    )
     (group,), (config,) = fitter.optimizers[0].param_groups, fitter.lr_scheduler_configs
     assert isinstance(config.scheduler, torch.optim.lr_scheduler.LRScheduler)
     assert (fitter.current_epoch, group["lr"]) == (3, group["initial_lr"] / 4)
@@ -179,7 +185,7 @@ def test_a_bare_optimiser_trains_clipped_with_an_objectives_own_weights():
 
     for kind in (Scaled, Bare):
         data = sample()
-        module = kind.for_data(data, width=8, clip=0.5)
+        module = kind.for_data(data, recipe="paper", width=8, clip=0.5)
         before = torch.nn.utils.parameters_to_vector(module.parameters()).detach()
         trainer(max_steps=1).fit(module, data)
         moved = torch.nn.utils.parameters_to_vector(module.parameters()).detach() - before
@@ -193,7 +199,7 @@ def test_a_loss_that_is_not_finite_stops_before_anything_is_saved(tmp_path):
 
     data, saver = sample(), ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1)
     with pytest.raises(InputError, match="finite at step 3"):
-        trainer(callbacks=[saver]).fit(Poisoned.for_data(data, width=8), data)
+        trainer(callbacks=[saver]).fit(Poisoned.for_data(data, recipe="paper", width=8), data)
     assert [path.name for path in tmp_path.iterdir()] == ["step=2.ckpt"]
 
 
@@ -233,8 +239,8 @@ def test_a_checkpoint_of_another_seed_is_refused(trained):
 
 
 def test_a_module_can_be_copied_for_averaging_and_pickled_for_spawning(write):
-    data, held = sample(), TextDataModule(test=write("a.txt", "the owl\nsings .\n"))
-    module = pickle.loads(pickle.dumps(ELBO.for_data(data, **SMALL, recipe="fast")))
+    data, held = sample(recipe=None), TextDataModule(test=write("a.txt", "the owl\nsings .\n"))
+    module = pickle.loads(pickle.dumps(ELBO.for_data(data, **DEFAULT)))
     trainer(callbacks=[WeightAveraging()]).fit(module, data)
     assert trainer().predict(module, held) == module.model.parse(["the owl", "sings ."])
 
@@ -253,7 +259,7 @@ def test_a_loaded_module_trains_on_new_text_as_init_from_does(tmp_path, trained)
 
 def test_a_checkpoint_names_no_code(tmp_path):
     data, fitter = sample(), trainer()
-    fitter.fit(NextWord.for_data(data, width=8, optimizer="adamw"), data)
+    fitter.fit(NextWord.for_data(data, recipe="paper", width=8, optimizer="adamw"), data)
     fitter.save_checkpoint(path := tmp_path / "a.ckpt")
     assert b"AdamW" not in path.read_bytes()
     with pytest.raises(InputError, match="optimizer= or scheduler="):
@@ -275,7 +281,9 @@ def test_seed_everything_is_obeyed(monkeypatch):
 
 def test_for_data_leaves_a_users_hydra_alone(write):
     with initialize_config_dir(str(write("conf/theirs.yaml", "a: 1").parent), version_base="1.3"):
-        assert ELBO.for_data(sample(), size="paper", width=8).network.config["layers"] == 2
+        assert (
+            ELBO.for_data(sample(recipe=None), size="paper", width=8).network.config["layers"] == 2
+        )
         assert compose("theirs") == {"a": 1}
 
 
@@ -285,17 +293,19 @@ def test_for_data_leaves_a_users_hydra_alone(write):
         (lambda: ELBO.for_data(sample(), widht=8), "Did you mean width"),
         (lambda: ELBO.for_data(sample(), dropout=2.0), "model.dropout"),
         (lambda: ELBO.for_data(sample(), model="rnnlm"), "NextWord.for_data"),
-        (lambda: ELBO.for_data(sample(), model="induce"), "train.py"),
-        (lambda: ELBO.for_data(sample(), brackets_weight=1), "data.trees"),
+        (lambda: ELBO.for_data(sample(), model="rnng_urnng"), "train.py"),
+        (lambda: sample(induce={"grammars": 1}), "train.py"),
         (lambda: ELBO.for_data(sample(), optimizer="adamw", lr=0.1), "optim.lr has no effect"),
-        (lambda: ELBO.for_data(sample(), recipe="fast", optimizer="sgd"), "optim.name=adamw"),
-        (lambda: ELBO.for_data(sample(recipe="fast")), "Give for_data that too"),
+        (lambda: ELBO.for_data(sample()), "Give for_data that too"),
         (lambda: ELBO.for_data(TextDataModule(test="a.txt")), "train=FILE"),
-        (lambda: ELBO.for_data(sample(), optimizer=torch.optim.LBFGS).build_optimiser(), "LBFGS"),
+        (
+            lambda: ELBO.for_data(sample(), **SMALL, optimizer=torch.optim.LBFGS).build_optimiser(),
+            "LBFGS",
+        ),
         (lambda: TextDataModule("a.txt", batchsize=3), "batch_size"),
         (lambda: sample().train_dataloader(), "trainer.fit"),
         (
-            lambda: trainer(precision="bf16-true").fit(ELBO.for_data(sample()), sample()),
+            lambda: trainer(precision="bf16-true").fit(ELBO.for_data(sample(), **SMALL), sample()),
             "bf16-mixed",
         ),
     ],

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from datamodules.corpora import LAYOUTS
+from urnng.evaluation.f1 import f1_figures, tally_f1
 from urnng.text.reader import Reader
 from urnng.trees import binary
-from urnng.trees.tree import Tree
+from urnng.trees.tree import Phrase, Tree
 
 GOLD = "( (S (NP (D a) (N b)) (VP (V c) (NP (NP (N d))) (-NONE- *)) (. .)))\n"
 PREDICTED = "(X (X (T a) (X (T b) (X (T c) (T d)))) (T .))\n"
@@ -88,3 +89,17 @@ def test_labelled_f1_is_what_evalb_prints_for_its_sample(cli, write, public_data
     short = f1.pop("up_to_40_words")
     assert f1 == pytest.approx({"precision": 90.11, "recall": 91.11, "f1": 90.61}, abs=0.005)
     assert short == pytest.approx({"precision": 84.21, "recall": 85.71, "f1": 84.96}, abs=0.005)
+
+
+def test_a_long_subject_is_marked_has_four_tokens_and_no_mark_at_an_end():
+    words = ["a", "b", "c", "d", ",", "e", "f", "g", "h", "i", "j", "k"]
+    phrases = [
+        (0, 12, "S"),
+        (0, 5, "NP-SBJ"),
+        (0, 4, "NP-SBJ-1"),
+        (5, 9, "S-SBJ"),
+        (9, 12, "NP-SBJ"),
+    ]
+    gold = Tree(tuple(words), ("T",) * 12, tuple(Phrase(*phrase) for phrase in phrases))
+    figures = f1_figures(tally_f1([(gold, Tree.from_spans(words, [(0, 4), (9, 12)]))]))
+    assert figures["long_subjects"] == {"spans": 2, "recall": 50}

@@ -3,7 +3,7 @@ import json
 import re
 
 import pytest
-from running import fit
+from running import INDUCE, fit
 
 from urnng.evaluation.reports.examples import CROSSING, EXTRA, Example
 from urnng.trees.tree import Tree
@@ -124,9 +124,9 @@ def test_the_page_compares_runs_and_keeps_words_as_text(cli, write, tmp_path):
     assert page.count("<img") > 4 and not re.search(r'(src|href)="(?!data:)', page)
 
 
-def test_a_pipelines_page_has_its_headline_and_every_stage(trained):
-    page = (trained("model=induce") / "report.html").read_text()
-    order = ["spans F1", "Stages of", "Curves: grammar", "Curves: rnng", "Curves: final"]
+def test_a_page_has_its_headline_and_the_grammars(trained):
+    page = (trained(*INDUCE) / "report.html").read_text()
+    order = ["spans F1", "Stages of", "Curves: grammar", "Curves: final"]
     assert sorted(order, key=page.index) == order
 
 

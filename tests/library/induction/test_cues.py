@@ -1,6 +1,7 @@
 """The cues, their vote, and the language's direction."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,11 +14,15 @@ from datamodules.corpora import LAYOUTS
 from datamodules.options import Preparation
 from datamodules.preparation import split_sentences
 from urnng.evaluation.f1 import f1_figures, tally_f1
+from urnng.evaluation.voting import ballot
 from urnng.induction import probe
 from urnng.induction.counts import Counts
 from urnng.induction.direction import read_direction
+from urnng.induction.subjects import VerbCue
 from urnng.induction.view import View
 from urnng.induction.vote import Vote, counted_cues
+from urnng.induction.voters import trust
+from urnng.trees.binary import right_branching
 from urnng.trees.subsets import restrict
 from urnng.trees.tree import Tree
 
@@ -26,26 +31,41 @@ TEXT = [
     "a fox sees the owl of the wood .",
     "when it rains , the well - fed owl ( a bird ) sleeps .",
 ] * 5
-WEIGHTS = composed("experiment=induce").induce.weights
+WEIGHTS = composed().induce.weights
 
 
 def view(text, direction="head_initial", punctuation=True):
     return View(text.split(), direction, punctuation)
 
 
+def mirrored(text):
+    return " ".join(text.split()[::-1]).translate(str.maketrans("()", ")("))
+
+
 COUNTS = Counts(list(map(view, TEXT)))
+BACKWARDS = Counts([view(mirrored(text)) for text in TEXT])
 CUES = counted_cues(COUNTS)
 sentences = st.lists(
     st.sampled_from(sorted({*" ".join(TEXT).split(), "new"})), min_size=1, max_size=7
 )
 
 
-def plain_score(name, seen, i, j):
+def plain_score(name, seen, i, j, counts=COUNTS):
     """Each cue's definition, one span at a time."""
-    edges = COUNTS.pauses if name.startswith("pause_") else COUNTS.sentences
+    if name.startswith("mirrored_"):
+        backwards = view(mirrored(" ".join(seen.typed)))
+        name = name.removeprefix("mirrored_")
+        return plain_score(name, backwards, len(seen) - j, len(seen) - i, BACKWARDS)
+    edges = counts.pauses if name.startswith("pause_") else counts.sentences
     n, inside = len(seen), range(i, j - 1)  # gap k follows word k
     closes, opens = edges.closes(seen.words), edges.opens(seen.words)
-    weak, common = -COUNTS.association(seen.words), COUNTS.commonness(seen.words)
+    weak, common = -counts.association(seen.words), counts.commonness(seen.words)
+    attaches, pauses = counts.attaches(seen.words), np.flatnonzero(seen.pauses)
+    tests = counts.second(seen.words), 2 * attaches, -counts.sentences.opens(seen.words)
+    verb = [1 - math.exp(-2 * max(0, min(row))) for row in zip(*tests, strict=True)] + [0]
+
+    def first_verb(start, at):
+        return verb[at] * math.prod(1 - v for v in verb[start + 1 : at]) * (start < at)
 
     def ends_at_strongest(gaps):
         return 1 if j == n else math.tanh(gaps[j - 1] - max(gaps[k] for k in inside))
@@ -61,6 +81,11 @@ def plain_score(name, seen, i, j):
         "chunk": lambda: -max(common[k + 1] - common[k] for k in inside),
         "brevity": lambda: -math.log(j - i),
         "stretch": lambda: 0 if seen.pauses[i + 1 : j].any() else 1 + seen.pauses[j],
+        "enclosed": lambda: int(seen.pauses[i] and seen.pauses[j]),
+        "subject": lambda: first_verb(i, j) * (seen.pauses[i] or name == "subject"),
+        "predicate": lambda: max(first_verb(p, i) for p in pauses) * seen.pauses[j],
+        "attachment": lambda: attaches[j] if j < n else 0,
+        "opener": lambda: -attaches[i],
         "hyphen": lambda: -int(i > 0 and {*seen.marks[i]} == {"-"}),
     }[name.removeprefix("pause_")]()
 
@@ -103,12 +128,10 @@ def test_the_vote_is_the_best_binary_tree_over_all_the_tokens(words):
 
 
 def test_a_mirrored_language_gets_mirrored_trees():
-    def mirrored(text):
-        return " ".join(text.split()[::-1]).translate(str.maketrans("()", ")("))
-
+    weights = {k: v for k, v in WEIGHTS.punctuation.items() if not isinstance(CUES.get(k), VerbCue)}
     views = [view(mirrored(text), "head_final") for text in TEXT]
-    backward = Vote(counted_cues(Counts(views)), WEIGHTS.punctuation).parse(views)
-    forward = Vote(CUES, WEIGHTS.punctuation).parse(list(map(view, TEXT)))
+    backward = Vote(counted_cues(Counts(views)), weights).parse(views)
+    forward = Vote(CUES, weights).parse(list(map(view, TEXT)))
     for text, one, seen, other in zip(TEXT, forward, views, backward, strict=True):
         expected = {
             (len(seen) - j, len(seen) - i)
@@ -116,6 +139,24 @@ def test_a_mirrored_language_gets_mirrored_trees():
             if j - i > 1
         }
         assert {(i, j) for i, j, _ in restrict(other.phrases, seen.kept) if j - i > 1} == expected
+
+
+def test_closing_marks_join_at_the_top_and_a_symbol_joins_its_word():
+    seen = view("it rose , by 5 % .")
+    scores = np.zeros((5, 5))
+    scores[0, 2] = scores[2, 4] = 1
+    assert {*seen.best_tree(scores).spans} == {(0, 7), (0, 6), (0, 3), (0, 2), (3, 6), (4, 6)}
+
+
+def test_a_voter_that_only_branches_one_way_is_not_trusted():
+    vote, views = Vote(CUES, WEIGHTS.punctuation), [view(t, punctuation=False) for t in TEXT]
+
+    def trust_in(spans):
+        charts = [ballot(Tree.from_spans(v.words, spans(v))) for v in views]
+        return trust(SimpleNamespace(charts=lambda _: charts), vote, views)
+
+    assert trust_in(lambda v: right_branching(len(v))) == 0
+    assert trust_in(lambda v: vote.parse([view(" ".join(v.words))])[0].spans) == 1
 
 
 def test_a_partial_tree_forbids_only_what_crosses_it():
@@ -144,7 +185,7 @@ def test_counts_alone_beat_the_baseline_on_real_text(
 ):
     layout = LAYOUTS[corpus](str(public_data / "corpora" / corpus))
     train, valid = (list(split_sentences(layout, n, Preparation())) for n in ("train", "valid"))
-    assert read_direction(s.words for s in train)[0] == direction
+    assert read_direction(s.words for s in train) == direction
     views = [View(s.words, direction, True) for s in train + valid]
     vote = Vote(
         counted_cues(Counts([v for v in views[: len(train)] if len(v)])), WEIGHTS.punctuation
@@ -153,4 +194,5 @@ def test_counts_alone_beat_the_baseline_on_real_text(
         tally_f1(zip((s.tree for s in valid), vote.parse(views[len(train) :]), strict=True))
     )
     assert round(f1["baselines"][f"{baseline}_branching"]["spans"]["sentence_f1"], 1) == figure
-    assert f1["spans"]["sentence_f1"] > figure + 6
+    assert f1["spans"]["sentence_f1"] > figure + 8
+    assert corpus != "gum" or f1["long_subjects"]["recall"] > 40

@@ -1,19 +1,20 @@
-"""`experiment=induce`, from end to end."""
+"""The guide of the default run and of `experiment=induce`, from end to end."""
 
 import json
+import shutil
 
 import pytest
-from running import fit, read_json, weights
+from running import INDUCE, fit, read_json, weights
 
 import urnng
 from datamodules.corpora import LAYOUTS
+from datamodules.guide import Guide
+from lightning_modules import ELBO
 from urnng import InputError
 from urnng.text.reader import Reader
 from urnng.text.vocabulary import is_punctuation
 from urnng.trees.binary import left_branching
 from urnng.trees.tree import Tree
-
-RECIPE = ("experiment=induce", "data.sentences=60")
 
 
 def sample(split):
@@ -30,7 +31,7 @@ def test_gold_trees_cannot_affect_an_unsupervised_run(tmp_path, write, trained, 
         others = [Tree.from_spans(s.words, left_branching(len(s.words))) for s in sample(split)]
         files.append(f"data.{split}={write(f'{split}.mrg', chr(10).join(map(str, others)))}")
     fit(tmp_path / "run", "experiment=induce", "data=files", *files, *keys)
-    assert weights(tmp_path / "run") == weights(trained(*RECIPE, *keys))
+    assert weights(tmp_path / "run") == weights(trained(*INDUCE, *keys))
     assert uses(tmp_path / "run") == {
         "direction": "head_initial",
         "punctuation": True,
@@ -48,19 +49,18 @@ def test_with_words_alone_no_stage_sees_punctuation(tmp_path, write, trained, en
         lines = (" , ".join(w for w in s.words if not is_punctuation(w)) for s in sample(split))
         files.append(f"data.{split}={write(split, chr(10).join(lines))}")
     fit(tmp_path / "run", "experiment=induce", "data=files", *files, *keys)
-    assert weights(tmp_path / "run") == weights(trained(*RECIPE, *keys))
+    assert weights(tmp_path / "run") == weights(trained(*INDUCE, *keys))
     assert not uses(tmp_path / "run")["punctuation"]
 
 
 def test_gold_sentences_are_recorded_and_never_scored(tmp_path, write, trained, cli):
-    valid, plain = sample("valid"), trained(*RECIPE)
+    valid, plain = sample("valid"), trained(*INDUCE)
     gold = write("gold.mrg", f"{valid[0].tree}\n{str(valid[1].tree).upper()}\n")
-    run, keys = tmp_path / "run", [*RECIPE, f"induce.gold={gold}", f"induce.grammars_from={plain}"]
+    run, keys = tmp_path / "run", [*INDUCE, f"induce.gold={gold}", f"induce.grammars_from={plain}"]
     metrics = fit(run, *keys)
     left = sum(s.words not in (valid[0].words, valid[1].words) for s in valid)
     assert (uses(run)["gold_trees"], uses(run)["unsupervised"]) == (2, False)
-    for stage in ("", "stages/rnng", "stages/vote"):
-        assert read_json(run / stage / "metrics.json")["valid"]["f1"]["sentences"] == left
+    assert metrics["valid"]["f1"]["sentences"] == left
     assert metrics["training"]["data"]["valid"]["sentences"] == left
     assert weights(run / "stages/grammar-2") == weights(plain / "stages/grammar-2")
     figures = json.loads(cli("evaluate", run, valid[0].source, "--samples", 2, "--json"))
@@ -74,11 +74,9 @@ def test_gold_sentences_are_recorded_and_never_scored(tmp_path, write, trained, 
         fit(run, *keys)
 
 
-def test_the_direction_can_be_set_and_turns_the_grammars_lean(tmp_path, capsys):
-    fit(tmp_path, *RECIPE, "induce.direction=head_final", "induce.grammars=1")
-    said = capsys.readouterr().err
-    assert "Direction: head_final" in said
-    assert "sentences are few" in said
+def test_the_direction_can_be_set_and_turns_the_grammars_lean(tmp_path):
+    fit(tmp_path, *INDUCE, "induce.direction=head_final", "induce.grammars=1")
+    assert uses(tmp_path)["direction"] == "head_final"
     assert read_json(tmp_path / "stages/grammar-1/settings.json")["objective"]["lean_weight"] < 0
 
 
@@ -91,17 +89,62 @@ def test_the_direction_can_be_set_and_turns_the_grammars_lean(tmp_path, capsys):
         (["+induce.weights.words.gramar=1"], "Did you mean"),
         (["induce.direction=left"], "head_final"),
         (["seed=2", "induce.grammars_from={}"], "do not fit"),
+        (["recipe=paper"], "induce.grammar.* has no effect"),
     ],
 )
 def test_mistakes(tmp_path, trained, keys, message):
     with pytest.raises(InputError, match=message):
-        fit(tmp_path, *RECIPE, *(key.format(trained(*RECIPE)) for key in keys))
+        fit(tmp_path, *INDUCE, *(key.format(trained(*INDUCE)) for key in keys))
 
 
 def test_the_lstm_to_compare_with_reads_the_same_words(trained):
-    lstm, rnng = trained(*RECIPE, "model=rnnlm"), trained(*RECIPE)
+    lstm, rnng = trained(*INDUCE, "model=rnnlm"), trained(*INDUCE)
     assert not (lstm / "stages").exists()
     assert len({read_json(run / "settings.json")["data_fingerprint"] for run in (lstm, rnng)}) == 1
+
+
+def test_a_stopped_run_resumes_without_its_grammars_or_the_vote_again(
+    tmp_path, monkeypatch, trained, cli
+):
+    whole, first, second = trained(*INDUCE), tmp_path / "first", tmp_path / "moved"
+
+    def stop(*_):
+        raise InputError("stopped")
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="stopped"):
+        patch.setattr(ELBO, "training_step", stop)
+        fit(first, *INDUCE)
+    shutil.move(first, second)
+    done = list(second.glob("stages/grammar-*/metrics.json"))
+    times = [path.stat().st_mtime_ns for path in done]
+    monkeypatch.setattr(Guide, "_vote", None)
+    fit(second, *INDUCE)
+    assert len(done) == 2 and [path.stat().st_mtime_ns for path in done] == times
+    assert weights(second) == weights(whole)
+    [row] = json.loads(cli("report", tmp_path, "--json"))["rows"]
+    times = [read_json(path)["training"]["minutes"] for path in second.rglob("metrics.json")]
+    vote = read_json(second / "metrics.json")["training"]["guide"]["minutes"]
+    assert row["figures"]["minutes"]["mean"] == pytest.approx(sum(times) + vote)
+
+
+@pytest.mark.parametrize("keys", [[], ["induce.vote_on=100", "data.keep_punctuation=false"]])
+def test_the_default_run_beats_right_branching_with_no_warning(tmp_path, capsys, keys):
+    keys = ["recipe=fast", "data.sentences=300", "size.width=16", "size.q_width=16", *keys]
+    f1 = fit(tmp_path, *keys, "trainer.max_epochs=3", "evaluation.test=false")["valid"]["f1"]
+    baseline = f1["baselines"]["right_branching"]
+    assert f1["spans"]["sentence_f1"] > baseline["spans"]["sentence_f1"] + 5
+    assert "Warning" not in capsys.readouterr().err
+
+
+def test_partial_trees_guide_q_and_make_the_run_supervised(tmp_path, write):
+    known = write("known.mrg", "(X (T a) (X (T b) (T c)) (T d))\n" * 40)
+    keys = ["recipe=fast", "data=files", f"data.train={known}", f"data.trees={known}"]
+    with pytest.raises(InputError, match=r"Give data\.valid"):
+        fit(tmp_path / "run", *keys)
+    keys += [f"data.valid={write('valid', 'a b d')}", "optim.q_lr=0.1", "trainer.max_epochs=8"]
+    training = fit(tmp_path / "run", *keys)["training"]
+    assert training["supervised_by"] == "the trees in known.mrg" and "uses" not in training
+    assert urnng.load(tmp_path / "run").span_probabilities(["a b c d"])[0][1, 3] > 0.9
 
 
 def test_prose_with_a_rare_spelling_of_an_apostrophe(tmp_path, write, cli):
