@@ -1,5 +1,6 @@
-# @package optim
+# @package _global_
 defaults:
   - sgd
 
-name: adam
+optim:
+  name: adam
