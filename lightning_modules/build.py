@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -11,25 +11,17 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 
-from lightning_modules.optim.optimisation import ADAMW_RULES, Optimisation
-from lightning_modules.saving import FACTORIES
-from urnng.arguments import Count, Positive, checked, checked_value, refuse_unknown
+from lightning_modules.optim.optimisation import ADAMW_RULES, OPTIMISERS, Optimisation
+from urnng.arguments import Count, Positive, checked
 from urnng.errors import InputError
 from urnng.model import Model
 from urnng.models.abilities import PARTICLES, Sampling
 from urnng.models.network import Network, TrainingText
-from urnng.storage.records import RUN_LENGTH
-from urnng.system.packaged import CONF
 from urnng.text.vocabulary import END
 
 M = TypeVar("M", bound=LightningModule)
 Section = dict[str, Any]
 _SGD_RATES = 0.1  # and above
-# Choosing `optimizer=` or `scheduler=` makes these `optim.*` keys have no effect.
-_REPLACED = {
-    "optimizer": ("name", "lr", "betas", "weight_decay", "action_lr"),
-    "scheduler": ("hold_epochs", "decay", "min_lr"),
-}
 
 
 @dataclass(frozen=True)
@@ -95,61 +87,20 @@ def _bound(section: Section, key: str, method: str | None = None) -> partial[Any
     return built(arguments | {"_target_": name}, key, _partial_=True)
 
 
-class ConfiguredFactory:
-    """Builds an optimiser or a scheduler from its section of the settings."""
-
-    def __init__(self, section: Section, key: str) -> None:
-        self.section, self.key = dict(section), key
-        self.interval = self.section.pop("interval", "epoch")
-        if self.interval not in ("step", "epoch"):
-            raise InputError(f"{key}.interval is step or epoch, not {self.interval}.")
-        self.follows_length = RUN_LENGTH in self.section.values()
-
-    def __call__(self, argument: Any, length: int = 1) -> Any:
-        """Return an optimiser for these weights, or a scheduler for this optimiser.
-
-        Any setting whose value is `run_length` becomes `length`: the run's number of steps or of
-        epochs, as `interval` says.
-        """
-        lengths = {name: length for name, value in self.section.items() if value == RUN_LENGTH}
-        factory = built(self.section | lengths, self.key, _partial_=True)
-        try:
-            return factory(argument)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The {self.key}.* settings are refused: {error}") from None
-
-
-def factory(value: Any, key: str) -> Callable[..., Any] | None:
-    """Return a function that builds the optimiser or the scheduler, as `key` says.
-
-    `value` is such a function already, a dictionary of settings, or the name of a file in
-    `conf/KEY/`. The result is None if the default is wanted.
-    """
-    if isinstance(value, str):
-        from omegaconf import OmegaConf
-
-        refuse_unknown([value], [path.stem for path in CONF.glob(f"{key}/*.yaml")], f"{key}=")
-        shipped: Any = OmegaConf.to_container(OmegaConf.load(CONF / key / f"{value}.yaml"))
-        value = shipped.get(key, shipped)
-    if value is None or callable(value):
-        return value
-    return ConfiguredFactory(checked_value(dict, value, key), key)
-
-
 def refuse_unused_keys(settings: Section, typed: Collection[str]) -> None:
     """Raise InputError if the user `typed` a key that another setting would override."""
-    for group, names in _REPLACED.items():
-        for key in (f"optim.{name}" for name in names):
-            if key in typed and settings.get(group):
-                raise InputError(
-                    f"{key} has no effect beside {group}=. Set it in the {group}, or add "
-                    "recipe=paper."
-                )
     optim = settings["optim"]
-    is_adamw = optim.get("name") == "adamw" and not settings.get("optimizer")
-    for key in {f"optim.{name}" for name in ADAMW_RULES if optim.get(name)} & {*typed}:
-        if not is_adamw:
-            raise InputError(f"{key} has an effect only with optim.name=adamw.")
+    name, scheduler = optim.get("name"), optim.get("scheduler")
+    is_adamw = name == "adamw"
+    for keys, are_used, condition in [
+        (["betas", "weight_decay", "action_lr"], name in OPTIMISERS, "a ready-made optim.name"),
+        (["lr"], isinstance(name, str), "an optimiser that is given by its name"),
+        (["hold_epochs", "decay", "min_lr"], scheduler == "paper", "optim.scheduler=paper"),
+        (ADAMW_RULES, is_adamw, "optim.name=adamw"),
+    ]:
+        for key in keys if not are_used else ():
+            if f"optim.{key}" in typed and optim[key] is not None:
+                raise InputError(f"optim.{key} has no effect without {condition}.")
     if is_adamw and "optim.weight_decay" in typed and optim.get("weight_decay_epochs"):
         raise InputError("optim.weight_decay needs optim.weight_decay_epochs=null, which sets it.")
     if is_adamw and isinstance(rate := optim.get("lr"), int | float) and rate >= _SGD_RATES:
@@ -171,7 +122,7 @@ def _start_at_frequencies(network: Network, text: TrainingText) -> Network:
 class Blueprint(Generic[M]):
     """Checked settings, from which a network and the module that trains it can be built.
 
-    It reads the sections `model`, `objective`, `optim`, `optimizer`, `scheduler` and `evaluation`.
+    It reads the sections `model`, `objective`, `optim` and `evaluation`.
     A bad value raises an InputError that names its key. `base` is the class that every objective
     derives from.
     """
@@ -194,9 +145,7 @@ class Blueprint(Generic[M]):
             raise InputError(
                 f"{error} To drop the shipped keys, start with '~objective'."
             ) from None
-        optim = checked(Optimisation, settings["optim"], "optim.", FACTORIES)
-        factories: Section = {name: factory(settings.get(name), name) for name in FACTORIES}
-        self.optimisation = Optimisation(**optim, **factories)
+        self.optimisation = Optimisation(**checked(Optimisation, settings["optim"], "optim."))
         self.evaluation = Evaluation(**checked(Evaluation, settings["evaluation"], "evaluation."))
         self.is_guided = bool(self.objective.get("guide_weight"))
         self.needs_trees: bool = self.training.needs_trees

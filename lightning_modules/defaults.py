@@ -13,13 +13,13 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from lightning_modules.build import refuse_unused_keys
 from lightning_modules.optim.optimisation import Optimisation
-from lightning_modules.saving import FACTORIES, is_plain
+from lightning_modules.saving import is_plain
 from urnng.arguments import Whole, checked_value, refuse_unknown
 from urnng.errors import InputError
 from urnng.models.network import Network
 from urnng.system.packaged import CONF
 
-_SECTIONS = ("model", "objective", "optim", "evaluation", *FACTORIES)
+_SECTIONS = ("model", "objective", "optim", "evaluation")
 
 
 def _composed(choices: Mapping[str, str]) -> DictConfig:
@@ -45,7 +45,7 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
     """Return train.py's defaults for an objective class, changed by `for_data`'s keywords."""
     given = dict(given)
     family = given.pop("model") if isinstance(given.get("model"), type) else None
-    groups = [g for g in ("model", "size", "recipe", *FACTORIES) if isinstance(given.get(g), str)]
+    groups = [g for g in ("model", "size", "recipe") if isinstance(given.get(g), str)]
     config = _composed({"model": objective.default_model} | {g: given.pop(g) for g in groups})
     if OmegaConf.is_missing(config, "init_from"):
         raise InputError(f"model={config.model.name} starts from a model, so it needs train.py.")
@@ -55,7 +55,8 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
     seed = given.pop("seed", int(os.environ.get("PL_GLOBAL_SEED", config.seed)))
 
     changes = {s: dict(given.pop(s)) for s in (*_SECTIONS, "size") if type(given.get(s)) is dict}
-    functions = {name: given.pop(name) for name in FACTORIES if name in given}
+    if "optimizer" in given:  # `name` alone would not say of what
+        changes.setdefault("optim", {})["name"] = given.pop("optimizer")
     owners = {"model": network, "objective": objective, "optim": Optimisation}
     for name, value in given.items():
         owner = next((section for section, kind in owners.items() if _takes(kind, name)), None)
@@ -71,8 +72,7 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
     settings["init_frequencies"] = config.init_frequencies
     settings["recipe"] = config.hydra.runtime.choices.recipe
     for section in _SECTIONS:
-        node = config[section]
-        settings[section] = node and OmegaConf.to_container(node, resolve=True)
+        settings[section] = OmegaConf.to_container(config[section], resolve=True)
     if family is not None:
         settings["model"] = {k: v for k, v in settings["model"].items() if _takes(family, k)}
     passes_on = any(
@@ -84,10 +84,11 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
         }
     for section, target in [("model", network), ("objective", objective)]:
         settings[section] |= changes.get(section, {}) | {"_target_": target}
+    settings["optim"] |= changes.get("optim", {})
     if not (issubclass(network, Network) and hasattr(network, objective.network_method)):
         raise InputError(
             f"{objective.__name__} cannot train a {network.__name__}. Choose another model=, or "
             f"use {shipped.__name__}.for_data."
         )
-    refuse_unused_keys(settings | functions, [f"optim.{key}" for key in changes.get("optim", ())])
-    return settings | functions
+    refuse_unused_keys(settings, [f"optim.{key}" for key in changes.get("optim", ())])
+    return settings

@@ -7,15 +7,16 @@ from typing import IO, Any, NoReturn
 
 import torch
 
-from lightning_modules.optim.optimisation import Optimisation
+from lightning_modules.optim.optimisation import OPTIMISERS, Optimisation
+from lightning_modules.optim.schedulers import SCHEDULERS
 from urnng.errors import InputError
 from urnng.model import Model
 from urnng.models.abilities import Sampling
 from urnng.storage import folder, migrations
 
-CHECKPOINT_VERSION = 1
-# These are functions, so a checkpoint records only whether they were used.
-FACTORIES = ("optimizer", "scheduler")
+CHECKPOINT_VERSION = 2
+# Any other choice is code, which a checkpoint never names.
+_SAVED_CHOICES = {"name": OPTIMISERS, "scheduler": ("paper", *SCHEDULERS)}
 
 
 def read_checkpoint(source: str | Path | IO[bytes], map_location: Any = "cpu") -> dict[str, Any]:
@@ -59,7 +60,8 @@ def describe(
     optim = {field.name: getattr(optimisation, field.name) for field in fields(optimisation)}
     return {
         "model": folder.describe(model.network, model.vocabulary, model.gold_sentences),
-        "optimisation": optim | {name: optim[name] is not None for name in FACTORIES},
+        "optimisation": optim
+        | {k: None for k, known in _SAVED_CHOICES.items() if optim[k] not in known},
         "validation": asdict(validation),
         "evaluation": asdict(evaluation),
         "seed": seed,
@@ -76,19 +78,18 @@ def described_model(description: dict[str, Any], weights: dict[str, torch.Tensor
 
 def _not_saved(_: Any) -> NoReturn:
     raise InputError(
-        "This module was trained with optimizer= or scheduler=, which are code and so are not in "
-        "a checkpoint. To train on, give them to load_from_checkpoint: after recipe='fast', that "
-        "is scheduler='linear'."
+        "This module's optimiser or scheduler is not named in its checkpoint. To train on, give it "
+        "to load_from_checkpoint as optimizer= or scheduler=."
     )
 
 
 def described_optimisation(description: dict[str, Any], given: dict[str, Any]) -> Optimisation:
-    """Return the saved `optim.*` settings, with the `optimizer` or `scheduler` in `given`.
+    """Return the saved `optim.*` settings, with any `name` or `scheduler` in `given`.
 
     If the run used one that is not given, a stand-in raises InputError when training needs it.
     """
     saved = description["optimisation"]
-    missing = {name: _not_saved if saved[name] else None for name in FACTORIES}
+    missing = {key: _not_saved for key, known in _SAVED_CHOICES.items() if saved[key] not in known}
     return Optimisation(**saved | missing | given)
 
 

@@ -36,7 +36,15 @@ LATER_MODELS = {
     "binary_rnng_keeping_symbols": ["data.keep_punctuation=false", "data.keep_symbols=true"],
 }
 LATER_RUNS = {
-    "run_with_optimizer": [*RUN, "optimizer=adamw", "scheduler=plateau", "data.subwords=300"],
+    "run_with_optimizer": [
+        *RUN,
+        "optim.name=torch.optim.AdamW",
+        "optim.lr=2e-3",
+        "+optim.options={betas:[0.9,0.999],weight_decay:0.01}",
+        "optim.scheduler=plateau",
+        "data.subwords=300",
+    ],
+    "run_of_checkpoint_2": [*RUN, "optim.name=adamw", "optim.scheduler=plateau"],
 }
 
 

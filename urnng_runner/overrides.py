@@ -38,8 +38,6 @@ def quoted(argument: str) -> str:
     Paths are quoted, because Hydra refuses a bare one with accents or brackets, and reads 2024 as a
     number.
     """
-    if argument in ("optimizer=null", "scheduler=null"):  # Hydra refuses null for a group
-        return argument.replace("null", "paper")
     plain_path = _PATH_OVERRIDE.fullmatch(argument)
     return f"{plain_path[1]}='{plain_path[2]}'" if plain_path else argument
 

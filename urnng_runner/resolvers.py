@@ -30,10 +30,7 @@ def _search_space(ranges: dict[str, str], *, _root_: DictConfig) -> DictConfig:
     if "optim" not in _root_:  # Hydra checks the type of the value before there is a model
         return OmegaConf.create({})
     own = {key: text for key, text in ranges.items() if OmegaConf.select(_root_, key) is not None}
-    if _root_.optimizer is None:
-        return OmegaConf.create({"optim.lr": ranges[_root_.optim.name], **own})
-    kind = "sgd" if _root_.optimizer._target_.endswith("SGD") else "adam"
-    return OmegaConf.create({"optimizer.lr": ranges[kind], **own})
+    return OmegaConf.create({"optim.lr": ranges.get(_root_.optim.name, ranges["adam"]), **own})
 
 
 def _devices_to_request(devices: Any) -> int:

@@ -23,15 +23,14 @@ from urnng_runner.run_folder import RunFolder
 from urnng_runner.settings import Job, Settings
 
 _REPLACED, _MERGED = ("model", "objective", "optim"), ("data", "trainer", "evaluation")
-_UNSHARED = ("optimizer", "scheduler", "callbacks")  # a grammar does not inherit these
 _SEEDS_APART = 1000  # grammar n has the seed 1000 * seed + n, so runs share none
 
 
 def _grammar_settings(settings: Settings, folder: Path, number: int, lean: int) -> Settings:
     """Return a grammar's settings: the run's own, overridden by those of `induce.grammar`."""
     own = settings["induce"]["grammar"]
-    refuse_unknown(own, [*_REPLACED, *_MERGED, *_UNSHARED], "induce.grammar.")
-    stage = {k: v for k, v in settings.items() if k not in ("induce", *_UNSHARED)} | own
+    refuse_unknown(own, [*_REPLACED, *_MERGED, "callbacks"], "induce.grammar.")
+    stage = {k: v for k, v in settings.items() if k not in ("induce", "callbacks")} | own
     # Raising a limit must not retrain a grammar that has already voted.
     shared = settings | {"trainer": settings["trainer"] | {"max_steps": -1, "max_time": None}}
     stage |= {key: shared[key] | own.get(key, {}) for key in _MERGED}

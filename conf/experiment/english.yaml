@@ -4,7 +4,6 @@ defaults:
   - override /model: rnng
   - override /data: english
   - override /recipe: paper
-  - override /scheduler: linear
 
 size:
   width: 192
@@ -18,6 +17,7 @@ data:
 
 optim:
   name: adamw
+  scheduler: linear
   lr: 9.0e-3
   clip: 20.0
   action_lr: null

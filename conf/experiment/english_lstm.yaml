@@ -5,7 +5,6 @@ defaults:
   - override /model: rnnlm
   - override /data: english
   - override /recipe: paper
-  - override /scheduler: linear
 
 size:
   width: 242
@@ -18,6 +17,7 @@ data:
 
 optim:
   name: adamw
+  scheduler: linear
   lr: 9.0e-3
   clip: 20.0
   betas: [0.9, 0.99]

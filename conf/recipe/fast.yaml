@@ -2,7 +2,6 @@
 # The default: AdamW, sized to the text, and a q that is guided by the cues' trees.
 defaults:
   - paper
-  - override /scheduler: linear
 
 rates:
   adamw: {lr: 1.4e-2, min_lr: 4.0e-4, fine_tuning_lr: 5.0e-4}
@@ -18,6 +17,7 @@ data:
 
 optim:
   name: adamw
+  scheduler: linear
   betas: [0.9, 0.99]
   reference_batch: 64 # the rates are multiplied by sqrt(global batch / this)
   reference_width: 128 # for a wider model, the rates are multiplied by this / width

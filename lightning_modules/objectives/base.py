@@ -13,10 +13,11 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from lightning_modules import saving
-from lightning_modules.build import Blueprint, ConfiguredFactory, factory
+from lightning_modules.build import Blueprint
 from lightning_modules.objectives.reporting import Reporting
 from lightning_modules.objectives.step_sums import Diverged, StepSums
 from lightning_modules.objectives.stock_trainer import adapt_trainer, refuse_scaled_clipping
+from lightning_modules.optim.classes import constructed
 from lightning_modules.optim.optimisation import (
     GroupedOptimiser,
     Optimisation,
@@ -24,7 +25,7 @@ from lightning_modules.optim.optimisation import (
     clip_gradients,
     weights_by_role,
 )
-from lightning_modules.optim.schedulers import HoldThenDecay, Schedule
+from lightning_modules.optim.schedulers import SCHEDULERS, HoldThenDecay, Schedule
 from lightning_modules.saving import CHECKPOINT_VERSION
 from urnng.batches import TrainingBatch
 from urnng.errors import InputError
@@ -33,8 +34,10 @@ from urnng.evaluation.figure_names import PERPLEXITY_WITH_END, VALID, key
 from urnng.model import Model
 from urnng.models.abilities import Sampling
 from urnng.models.network import Network, TrainingText
+from urnng.storage.records import RUN_LENGTH
 
 N = TypeVar("N", bound=Network)
+_CHOICES = {"optimizer": "name", "scheduler": "scheduler"}  # keywords, with their keys in `optim`
 
 
 class TextData(Protocol):
@@ -102,8 +105,8 @@ class Objective(Reporting, Generic[N]):
         - `model="prpn"`, `size="paper"` and `recipe="paper"` choose a group of settings, as on the
           command line. `model` may also be a `Network` subclass.
         - A dictionary sets several keys of one section, as in `evaluation={"samples": 20}`.
-        - `optimizer` and `scheduler` may each be a name, a dictionary or a function. The function
-          maps a list of weights to an optimiser, or an optimiser to a scheduler.
+        - `optimizer` sets `optim.name`. It and `scheduler` may also be functions, which map a list
+          of weights to an optimiser, and an optimiser to a scheduler.
 
         An unknown keyword or an invalid value raises `InputError`.
         """
@@ -142,7 +145,7 @@ class Objective(Reporting, Generic[N]):
             )
         state = checkpoint["state_dict"]
         weights = {k.removeprefix("network."): state[k] for k in state if k.startswith("network.")}
-        factories = {k: factory(changes.pop(k), k) for k in saving.FACTORIES if k in changes}
+        factories = {key: changes.pop(word) for word, key in _CHOICES.items() if word in changes}
         model = saving.described_model(described, weights)
         if not hasattr(model.network, cls.network_method):
             raise InputError(
@@ -211,7 +214,7 @@ class Objective(Reporting, Generic[N]):
         return {"optimizer": optimiser, "lr_scheduler": scheduler}
 
     def build_optimiser(self) -> Optimizer:
-        """Return the optimiser that the `optim.*` and `optimizer` settings describe.
+        """Return the optimiser that the `optim.*` settings describe.
 
         It is one torch optimiser, even if it uses SGD for some weights and Adam for others. It also
         trains any weights that a subclass has outside the network.
@@ -227,23 +230,28 @@ class Objective(Reporting, Generic[N]):
     def build_scheduler(self, optimiser: Optimizer) -> dict[str, Any]:
         """Return the configured scheduler for `optimiser`, as Lightning's `lr_scheduler` entry.
 
-        The dictionary has the scheduler under `"scheduler"`. Unless the `scheduler` setting chooses
-        another, it is the paper's `HoldThenDecay`.
+        The dictionary has the scheduler under `"scheduler"`.
         """
         settings, make = self.optimisation, self.optimisation.scheduler
-        if make is None:
+        if make == "paper":
             # `min_lr` is meant for `optim.lr`. Scale it, so that an optimiser with another rate
             # stops after the same number of decays.
-            floor = settings.min_lr * (optimiser.param_groups[0]["lr"] / settings.lr)
+            rate = optimiser.param_groups[0]["lr"]
+            floor = settings.min_lr and settings.min_lr * (rate / (settings.lr or rate))
             scheduler = HoldThenDecay(optimiser, settings.hold_epochs, settings.decay, floor)
             scheduler.load_state_dict(asdict(self.schedule))
             return {"scheduler": scheduler}
-        if isinstance(make, ConfiguredFactory):
-            self._planned_length = self._run_length(make.interval) if make.follows_length else None
-            made = {
-                "scheduler": make(optimiser, self._planned_length or 1),
-                "interval": make.interval,
-            }
+        if isinstance(make, str):
+            path, options = SCHEDULERS.get(make, (make, {}))
+            options = options | settings.scheduler_options
+            interval = options.pop("interval", "epoch")
+            if interval not in ("step", "epoch"):
+                raise InputError(f"A scheduler's interval is step or epoch, not {interval}.")
+            spanning = [key for key, value in options.items() if value == RUN_LENGTH]
+            self._planned_length = self._run_length(interval) if spanning else None
+            options |= dict.fromkeys(spanning, self._planned_length)
+            own = constructed(path, optimiser, options, "optim.scheduler")
+            made = {"scheduler": own, "interval": interval}
         else:
             made = made if isinstance(made := make(optimiser), dict) else {"scheduler": made}
         if isinstance(plateau := made["scheduler"], ReduceLROnPlateau) and "monitor" not in made:
@@ -353,5 +361,7 @@ class Objective(Reporting, Generic[N]):
         """Return the number of steps or of epochs that the Trainer will run."""
         steps = self.trainer.estimated_stepping_batches
         if not 0 < steps < math.inf:
-            raise InputError("This scheduler needs the run's length. Set max_epochs or max_steps.")
+            raise InputError(
+                "This scheduler needs the run's length. Set max_epochs or max_steps, or use optim.scheduler=paper."
+            )
         return int(steps) if interval == "step" else math.ceil(steps / self.steps_per_epoch)

@@ -1,10 +1,9 @@
 """The optimiser: which weights train at which rate, and how their gradients are clipped."""
 
 import inspect
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, cast
 
 import torch
 from annotated_types import Gt, Le, Len
@@ -12,7 +11,9 @@ from omegaconf import OmegaConf
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from urnng.arguments import Count, NonNegative, Positive, Rate, Whole
+from lightning_modules.optim.classes import constructed
+from lightning_modules.optim.schedulers import SCHEDULERS
+from urnng.arguments import Count, NonNegative, Positive, Rate, Whole, refuse_unknown
 from urnng.errors import InputError
 from urnng.system.packaged import CONF
 
@@ -20,6 +21,7 @@ Weights = list[nn.Parameter]
 # The least number of steps in which weight decay may shrink a weight by a factor of e. On a tiny
 # text, a faster decay would undo all that is learnt.
 _SHORTEST_MEMORY = 150
+OPTIMISERS = ("sgd", "adam", "adamw")
 ADAMW_RULES = ("reference_batch", "reference_width", "weight_decay_epochs")
 
 
@@ -30,14 +32,16 @@ class Optimisation:
     `action_lr` is the rate of the layer that predicts actions, and `q_lr` that of q. If one is
     None, those weights train with the rest at `lr`.
 
-    `optimizer` is a function from a list of weights to an optimiser. It replaces `name`, `lr`,
-    `betas`, `weight_decay` and `action_lr`. `scheduler` is a function from the optimiser to a
-    scheduler, or to Lightning's dictionary for one. It replaces `hold_epochs`, `decay` and
-    `min_lr`.
+    `name` is one of `OPTIMISERS`, the import path of an optimiser's class, which gets `lr` and
+    `options`, or a function from a list of weights to an optimiser.
+
+    `scheduler` is "paper", which `hold_epochs`, `decay` and `min_lr` set. Or it is a ready-made
+    scheduler's name or a class's import path, with `scheduler_options`, or a function from the
+    optimiser to a scheduler or to Lightning's dictionary for one.
     """
 
-    name: Literal["sgd", "adam", "adamw"] = "sgd"
-    lr: Positive = math.nan  # by default, `rates` in conf/recipe/paper.yaml gives it and `min_lr`
+    name: str | Callable[[Weights], Optimizer] = "sgd"
+    lr: Positive | None = None  # by default, `rates` in conf/recipe/paper.yaml has it and `min_lr`
     clip: Positive | None = 5.0
     betas: Annotated[list[Rate], Len(2, 2)] = field(default_factory=lambda: [0.9, 0.999])
     weight_decay: NonNegative = 0.0
@@ -46,24 +50,31 @@ class Optimisation:
     q_clip: Positive | None = 1.0
     hold_epochs: Whole = 8
     decay: Annotated[float, Gt(0), Le(1)] = 0.5
-    min_lr: NonNegative = math.nan
-    optimizer: Callable[[Weights], Optimizer] | None = None
-    scheduler: Callable[[Optimizer], Any] | None = None
+    min_lr: NonNegative | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    scheduler: str | Callable[[Optimizer], Any] = "paper"
+    scheduler_options: dict[str, Any] = field(default_factory=dict)
     reference_batch: Count | None = None
     reference_width: Count | None = None
     weight_decay_epochs: Positive | None = None
 
     def __post_init__(self) -> None:
+        for key, known in [("name", OPTIMISERS), ("scheduler", ("paper", *SCHEDULERS))]:
+            if isinstance(choice := getattr(self, key), str) and "." not in choice:
+                refuse_unknown([choice], known, f"optim.{key}=")
+        if self.options and self.name in OPTIMISERS:
+            raise InputError(f"optim.options has no effect with optim.name={self.name}.")
+        if self.scheduler_options and self.scheduler == "paper":
+            raise InputError("optim.scheduler_options has no effect with optim.scheduler=paper.")
         for key in ("lr", "min_lr"):
-            if math.isnan(getattr(self, key)):
+            if getattr(self, key) is None and self.name in OPTIMISERS:
                 rates = OmegaConf.load(CONF / "recipe" / "paper.yaml").rates
                 object.__setattr__(self, key, rates[self.name][key])
 
     @property
     def follows_run(self) -> bool:
         """Whether the rates or the weight decay depend on the batch, the model or the data."""
-        is_adamw = self.name == "adamw" and not self.optimizer
-        return is_adamw and any(getattr(self, rule) for rule in ADAMW_RULES)
+        return self.name == "adamw" and any(getattr(self, rule) for rule in ADAMW_RULES)
 
     def for_run(self, sentences: float, steps: int, width: int | None) -> "Optimisation":
         """Return these settings with the rates and the weight decay scaled to suit one run.
@@ -75,6 +86,7 @@ class Optimisation:
         scale = (sentences / self.reference_batch) ** 0.5 if self.reference_batch else 1.0
         if self.reference_width and width:
             scale *= min(1.0, self.reference_width / width)
+        assert self.lr is not None
         lr, decay = self.lr * scale, self.weight_decay
         if self.weight_decay_epochs:
             decay = 1 / (lr * max(self.weight_decay_epochs * steps, _SHORTEST_MEMORY))
@@ -134,6 +146,13 @@ def _optimiser_for(role: str, weights: Weights, settings: Optimisation) -> Optim
     return torch.optim.SGD(groups, **options)
 
 
+def _own_optimiser(weights: Weights, settings: Optimisation) -> Optimizer:
+    if callable(settings.name):
+        return settings.name(weights)
+    options = settings.options | ({"lr": settings.lr} if settings.lr else {})
+    return cast(Optimizer, constructed(settings.name, weights, options, "optim.name"))
+
+
 class GroupedOptimiser(Optimizer):
     """One optimiser that wraps several, such as SGD for the generator and Adam for q.
 
@@ -145,11 +164,12 @@ class GroupedOptimiser(Optimizer):
         self, network: nn.Module, settings: Optimisation, others: Iterable[nn.Parameter] = ()
     ) -> None:
         self.settings, self.roles = settings, weights_by_role(network, settings, others)
-        self.inner = [] if not settings.optimizer else [settings.optimizer(_all_but_q(self.roles))]
+        ready_made = settings.name in OPTIMISERS
+        self.inner = [] if ready_made else [_own_optimiser(_all_but_q(self.roles), settings)]
         self.inner += [
             _optimiser_for(role, weights, settings)
             for role, weights in self.roles.items()
-            if role == "q" or not settings.optimizer
+            if role == "q" or ready_made
         ]
         super().__init__([group for inner in self.inner for group in inner.param_groups], {})
         self.defaults = dict(self.inner[0].defaults)  # some schedulers look here for momentum

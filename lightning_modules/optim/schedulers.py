@@ -8,6 +8,15 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from urnng.arguments import Count, Share
+from urnng.storage.records import RUN_LENGTH
+
+_TORCH = "torch.optim.lr_scheduler"
+# The ready-made choices of `optim.scheduler` besides the paper's: each one's class and options.
+SCHEDULERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "linear": (f"{__name__}.WarmThenLinear", {"interval": "step", "total_steps": RUN_LENGTH}),
+    "cosine": (f"{_TORCH}.CosineAnnealingLR", {"interval": "step", "T_max": RUN_LENGTH}),
+    "plateau": (f"{_TORCH}.ReduceLROnPlateau", {"factor": 0.5, "patience": 1}),
+}
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pytest
 import torch
 from pytorch_lightning.callbacks import Timer
 from runner.test_training import history
-from running import INDUCE, composed, fit, launch, read_json, slow, weights
+from running import INDUCE, fit, launch, read_json, slow, weights
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from lightning_modules import ELBO
@@ -20,14 +20,14 @@ STOP = [
 ]
 
 
-def test_the_groups_default_to_the_papers_recipe(trained):
-    assert (composed("recipe=paper").optimizer, composed("recipe=paper").scheduler) == (None, None)
-    assert weights(trained("model=rnnlm", "optimizer=sgd")) == weights(trained("model=rnnlm"))
-    assert weights(trained("model=rnnlm", "optimizer=adam")) != weights(trained("model=rnnlm"))
+def test_an_optimiser_can_be_named_by_its_class(trained):
+    keys = "model=rnnlm", "optim.name=torch.optim.SGD", "optim.lr=1.0"
+    assert weights(trained(*keys)) == weights(trained("model=rnnlm"))
+    assert weights(trained(*keys, "+optim.options.momentum=0.9")) != weights(trained(*keys))
 
 
 def test_a_scheduler_spans_the_run_and_so_fixes_its_length(tmp_path):
-    keys = ["optimizer=adamw", "scheduler=cosine", "trainer.log_every_n_steps=1"]
+    keys = ["optim.name=adamw", "optim.scheduler=cosine", "trainer.log_every_n_steps=1"]
     fit(tmp_path, *keys, "trainer.max_epochs=2")
     expected = [1e-3 * (1 + math.cos(math.pi * step / 8)) for step in range(8)]
     assert history(tmp_path, "train/lr") == pytest.approx(expected)
@@ -36,13 +36,21 @@ def test_a_scheduler_spans_the_run_and_so_fixes_its_length(tmp_path):
 
 
 def test_the_linear_scheduler_rises_holds_and_falls(tmp_path):
-    keys = ["scheduler=linear", "scheduler.warm=0.25", "scheduler.hold=0.5", "model=rnnlm"]
+    keys = [
+        "optim.scheduler=linear",
+        "+optim.scheduler_options={warm:0.25,hold:0.5}",
+        "model=rnnlm",
+    ]
     fit(tmp_path, *keys, "trainer.log_every_n_steps=1", "trainer.max_epochs=2")
     assert history(tmp_path, "train/lr") == [0.5, 1, 1, 1, 1, 0.75, 0.5, 0.25]
 
 
 def test_a_plateau_scheduler_steps_before_the_checkpoint(tmp_path):
-    keys = ["scheduler=plateau", "scheduler.patience=0", "+scheduler.threshold=0.9", "model=rnnlm"]
+    keys = [
+        "optim.scheduler=plateau",
+        "+optim.scheduler_options={patience:0,threshold:0.9}",
+        "model=rnnlm",
+    ]
     for epochs in (2, 4):
         fit(tmp_path, *keys, f"trainer.max_epochs={epochs}")
     assert history(tmp_path, "train/lr") == [1, 1, 0.5, 0.25]
@@ -111,7 +119,7 @@ def test_tf32_holds_while_training_and_no_longer(tmp_path, monkeypatch):
 
 
 def test_the_grammars_keep_their_own_optimisers(tmp_path, trained):
-    fit(tmp_path, *INDUCE, "optimizer=adam", "callbacks=early_stopping")
+    fit(tmp_path, *INDUCE, "optim.name=sgd", "callbacks=early_stopping")
     assert weights(tmp_path / "stages/grammar-1") == weights(trained(*INDUCE) / "stages/grammar-1")
     assert weights(tmp_path) != weights(trained(*INDUCE))
 
@@ -124,9 +132,10 @@ def test_the_grammars_keep_their_own_optimisers(tmp_path, trained):
         (["+callbacks.a.patience=3"], "needs a _target_"),
         (["+callbacks.a._target_=pytorch_lightning.callbacks.WeightAveraging"], "no effect"),
         ([STOP[0]], "monitor"),
-        (["optimizer=adam", "optim.lr=0.1"], "no effect"),
-        (["optimizer=adam", "+optimizer.rate=1"], "rate"),
-        (["scheduler=linear", "scheduler.interval=day"], "step or epoch"),
+        (["optim.name=torch.optim.Adam", "optim.weight_decay=0.1"], "no effect"),
+        (["optim.name=torch.optim.Adam", "+optim.options.rate=1"], "rate"),
+        (["optim.scheduler=cosin"], "Did you mean"),
+        (["optim.scheduler=linear", "+optim.scheduler_options.interval=day"], "step or epoch"),
         (["+logger.mine._target_=builtins.dict"], "subclass of Logger"),
     ],
 )

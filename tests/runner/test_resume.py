@@ -27,7 +27,7 @@ class Killed(BaseException):
         ["trainer.accumulate_grad_batches=2", "data.batch_size=10"],
         ["trainer.val_check_interval=2", "trainer.limit_train_batches=3"],
         ["model=rnnlm", "model.bptt=14"],
-        ["optimizer=adamw", "callbacks=early_stopping"],
+        ["optim.name=torch.optim.AdamW", "callbacks=early_stopping"],
         ["recipe=fast", "data.batch_size=30", "induce.vote_on=40"],
         *([f"model={name}", "data.sentences=20"] for name in ("labelled_rnng", "prpn", "pcfg")),
     ],

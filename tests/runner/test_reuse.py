@@ -67,14 +67,14 @@ def test_a_sweep_trains_once_however_it_is_evaluated(tmp_path, capsys):
 
 
 def test_a_sweep_with_grammars_trains_on_as_one_group(tmp_path, capsys):
-    job(tmp_path, *INDUCE, "scheduler=paper", "logger=wandb")
+    job(tmp_path, *INDUCE, "optim.scheduler=paper", "logger=wandb")
     (first,) = (path.parent for path in tmp_path.glob("*/metrics.json"))
     for folder, kind in [("", "train"), ("stages/grammar-1", "grammar")]:
         logged = records(first / folder)
         assert re.search(rf'"run_?[gG]roup": ?"{tmp_path.name}"', logged)
         assert re.search(rf'"job_?[tT]ype": ?"{kind}"', logged)
     capsys.readouterr()
-    job(tmp_path, *INDUCE, "scheduler=paper", "trainer.max_epochs=2")
+    job(tmp_path, *INDUCE, "optim.scheduler=paper", "trainer.max_epochs=2")
     assert re.findall("(Training|Resuming) in", capsys.readouterr().err) == ["Resuming"]
 
 

@@ -94,26 +94,20 @@ def test_word_biases_start_as_the_texts_frequencies():
     torch.testing.assert_close(drawn[[END, the]], expected, rtol=0.02, atol=0)
 
 
-def test_its_scheduler_can_be_replaced():
-    assert (
-        composed("recipe=paper", "scheduler=cosine").scheduler
-        == composed("scheduler=cosine").scheduler
-    )
-    assert composed("scheduler=paper").scheduler is None
-
-
 def test_it_is_the_same_in_python(trained):
     data = sample(recipe=None)
     module = ELBO.for_data(data, **DEFAULT)
     trainer().fit(module, data)
     assert_same_weights(module.state_dict(), last_weights(trained("recipe=fast")))
+    loaded = ELBO.load_from_checkpoint(trained("recipe=fast") / "checkpoints/last.ckpt")
+    assert (loaded.optimisation, loaded.guide_weight) == (module.optimisation, 1)
 
 
 @pytest.mark.parametrize(
     ("key", "message"),
     [
         ("optim.lr=0.5", "suits SGD"),
-        ("optim.hold_epochs=4", "recipe=paper"),
+        ("optim.hold_epochs=4", "optim.scheduler=paper"),
         ("optim.weight_decay=0.1", "weight_decay_epochs=null"),
         ("model.q=transition", "recipe=paper"),
     ],

@@ -259,12 +259,14 @@ def test_a_loaded_module_trains_on_new_text_as_init_from_does(tmp_path, trained)
 
 def test_a_checkpoint_names_no_code(tmp_path):
     data, fitter = sample(), trainer()
-    fitter.fit(NextWord.for_data(data, recipe="paper", width=8, optimizer="adamw"), data)
+    fitter.fit(
+        NextWord.for_data(data, recipe="paper", width=8, optimizer="torch.optim.AdamW"), data
+    )
     fitter.save_checkpoint(path := tmp_path / "a.ckpt")
     assert b"AdamW" not in path.read_bytes()
     with pytest.raises(InputError, match="optimizer= or scheduler="):
         trainer().fit(NextWord.load_from_checkpoint(path), data)
-    trainer().fit(NextWord.load_from_checkpoint(path, optimizer="adamw"), data)
+    trainer().fit(NextWord.load_from_checkpoint(path, optimizer=torch.optim.AdamW), data)
     with pytest.raises(InputError, match="holds a rnnlm"):
         ELBO.load_from_checkpoint(path)
     with pytest.raises(InputError, match="urnng.load"):
@@ -295,7 +297,10 @@ def test_for_data_leaves_a_users_hydra_alone(write):
         (lambda: ELBO.for_data(sample(), model="rnnlm"), "NextWord.for_data"),
         (lambda: ELBO.for_data(sample(), model="rnng_urnng"), "train.py"),
         (lambda: sample(induce={"grammars": 1}), "train.py"),
-        (lambda: ELBO.for_data(sample(), optimizer="adamw", lr=0.1), "optim.lr has no effect"),
+        (
+            lambda: ELBO.for_data(sample(), optimizer=torch.optim.Adam, lr=0.1),
+            "optim.lr has no effect",
+        ),
         (lambda: ELBO.for_data(sample()), "Give for_data that too"),
         (lambda: ELBO.for_data(TextDataModule(test="a.txt")), "train=FILE"),
         (

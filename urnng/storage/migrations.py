@@ -14,7 +14,8 @@ MIGRATED = "migrated"  # set in a run's settings if a step has changed them
 
 # Keys that older runs lack, by section, each with the value that gives those runs' behaviour.
 _LATER_KEYS: dict[str, Record] = {
-    "": {"init_frequencies": False, "optimizer": None, "scheduler": None, "tf32": None},
+    "": {"init_frequencies": False, "tf32": None},
+    "optim": {"options": {}, "scheduler": "paper", "scheduler_options": {}},
     "data": {
         "bucketed": True,
         "column": None,
@@ -32,6 +33,26 @@ _LATER_ARGUMENTS: dict[str, Record] = {
         "guide_weight": 0.0,
         "q_every": None,
         "q_steps": None,
+    },
+}
+# The sections that each `scheduler=` choice used to have.
+_SCHEDULERS: dict[str, Record] = {
+    "linear": {
+        "_target_": "lightning_modules.WarmThenLinear",
+        "interval": "step",
+        "total_steps": "run_length",
+        "warm": 0.02,
+        "hold": 0.2,
+    },
+    "cosine": {
+        "_target_": "torch.optim.lr_scheduler.CosineAnnealingLR",
+        "interval": "step",
+        "T_max": "run_length",
+    },
+    "plateau": {
+        "_target_": "torch.optim.lr_scheduler.ReduceLROnPlateau",
+        "factor": 0.5,
+        "patience": 1,
     },
 }
 # What to type in order to get former defaults back, and the dotted settings that show them.
@@ -69,6 +90,18 @@ def _add_later_keys(settings: Record) -> None:
         _fill(section, _LATER_ARGUMENTS.get(section.get("_target_"), {}))
 
 
+def _move_into_optim(settings: Record) -> None:
+    """The optimiser's class and the scheduler had sections of their own."""
+    if own := settings.pop("optimizer", None):
+        rates = {"lr": own.pop("lr", None), "min_lr": None}
+        settings["optim"] |= rates | {"name": own.pop("_target_"), "options": own}
+    if own := settings.pop("scheduler", None):
+        names = [name for name, keys in _SCHEDULERS.items() if keys["_target_"] == own["_target_"]]
+        name = names[0] if names else own.pop("_target_")
+        options = {k: v for k, v in own.items() if _SCHEDULERS.get(name, {}).get(k, ...) != v}
+        settings["optim"] |= {"scheduler": name, "scheduler_options": options}
+
+
 def _drop_brackets_weight(settings: Record) -> None:
     """The guide has replaced this penalty. A run that used it keeps the key, and cannot resume."""
     if settings.get("objective", {}).get("brackets_weight") == 0:
@@ -86,6 +119,14 @@ def _add_steps_per_epoch(checkpoint: Record) -> None:
         checkpoint.setdefault("steps_per_epoch", round(rows[-1]["step"] / rows[-1]["epoch"]))
 
 
+def _name_the_scheduler(checkpoint: Record) -> None:
+    """Format 1 says only whether the optimiser and the scheduler were other than the paper's."""
+    optim = checkpoint.get("module", {}).get("optimisation", {})
+    if "optimizer" in optim:
+        optim["name"] = None if optim.pop("optimizer") else optim["name"]
+        optim["scheduler"] = None if optim["scheduler"] else "paper"
+
+
 def _add_stopped(checkpoint: Record) -> None:
     """Older checkpoints do not say whether a callback had stopped the run."""
     checkpoint.get("callbacks", {}).get("Checkpoints", {}).setdefault("stopped", False)
@@ -94,11 +135,12 @@ def _add_stopped(checkpoint: Record) -> None:
 _RUN_STEPS: list[Step] = [
     _replace_reader_version,
     _add_planned_ranks,
+    _move_into_optim,
     _add_later_keys,
     _drop_brackets_weight,
 ]
 _MODEL_STEPS: list[Step] = [_keep_escaped_braces]
-_CHECKPOINT_STEPS: list[Step] = [_add_steps_per_epoch, _add_stopped]
+_CHECKPOINT_STEPS: list[Step] = [_add_steps_per_epoch, _add_stopped, _name_the_scheduler]
 
 
 def _applied(steps: list[Step], record: Record) -> Record:

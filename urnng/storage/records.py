@@ -21,7 +21,7 @@ CARD = "README.md"
 EXTENSION = ".extension"  # holds the new settings and model while a finished run trains further
 STAGES = "stages"  # the folder of a pipeline's earlier runs
 RANKS = "planned_ranks"  # the number by which the settings' batch is multiplied in this run
-RUN_LENGTH = "run_length"  # a value in `scheduler.*` that stands for the run's steps or epochs
+RUN_LENGTH = "run_length"  # in `optim.scheduler_options`, it stands for the run's steps or epochs
 # Prefixes of the settings that affect neither the weights nor the figures.
 INCIDENTAL = (
     "run_dir",
@@ -50,7 +50,9 @@ def raisable_limits(settings: Mapping[str, Any]) -> tuple[str, ...]:
 
     If the learning-rate schedule depends on the run's length, only the time limit may be raised.
     """
-    return LIMITS[2:] if RUN_LENGTH in (settings.get("scheduler") or {}).values() else LIMITS
+    optim = settings["optim"]
+    spans_run = optim["scheduler"] in ("linear", "cosine")
+    return LIMITS[2:] if spans_run or RUN_LENGTH in optim["scheduler_options"].values() else LIMITS
 
 
 def trees_path(run: Path, split: str) -> Path:

@@ -20,6 +20,9 @@ optim:
   clip: 3.0
   betas: [0.75, 0.999]
   weight_decay: 0.0
+  options: {}
+  scheduler: paper
+  scheduler_options: {}
   hold_epochs: 8
   decay: 0.5
   min_lr: 0.0

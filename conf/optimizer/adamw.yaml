@@ -1,4 +1,0 @@
-_target_: torch.optim.AdamW
-lr: 2.0e-3
-betas: [0.9, 0.999]
-weight_decay: 0.01

@@ -1,3 +1,0 @@
-# @package _global_
-# The default: the optimiser that optim.* describes.
-optimizer: null
