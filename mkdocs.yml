@@ -45,13 +45,9 @@ nav:
       - surprisal.md
       - tutorial.md
       - paper.md
-      - collapse.md
       - lightning.md
-      - devices.md
-      - sweeps.md
+      - experiments.md
       - study.md
-      - dashboards.md
-      - harvardnlp.md
   - Reference:
       - models.md
       - training.md
@@ -59,7 +55,6 @@ nav:
       - metrics.md
       - api.md
   - About:
-      - results.md
       - performance.md
       - architecture.md
       - credits.md

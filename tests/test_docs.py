@@ -21,7 +21,7 @@ from urnng_runner.settings import Job
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Installing, other programs, and the launchers and benchmarks, which take minutes.
 NOT_RUN = ("make ", "pip ", ". ", "python benchmarks/", "torchrun ", "srun ", "urnng-workspace ")
-LAUNCHED = ("sweeps.md", "study.md")
+LAUNCHED = ("experiments.md", "study.md")
 SENTENCES = '{"sentence_good": "the owl sings.", "sentence_bad": "the owl sing.", "UID": "a", '
 
 
@@ -136,7 +136,7 @@ def test_the_commands_work(page, desk, trained, cli, monkeypatch):
     lines = commands(page)
     if not any("run_dir=runs/mine" in line for line in lines):
         shutil.copytree(trained(), "runs/mine")
-    if page.name == "harvardnlp.md":
+    if page.name == "paper.md":
         save("urnng.pt", their_rnng(module_maker(monkeypatch)))
     blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
     if page.name == "lightning.md":
@@ -172,4 +172,8 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_results_table_is_what_the_recorded_runs_give(cli):
     table = cli("report", ROOT / "results/craft", "--no-settings")
-    assert table in (ROOT / "docs/results.md").read_text()
+    rows = [[cell.strip() for cell in line.split("|")] for line in table.splitlines()[2:]]
+    assert len(rows) == 7
+    for row in rows:
+        shown = [row[1], row[5], row[7], *row[9:13]]
+        assert f"| {' | '.join(shown)} |" in (ROOT / "docs/paper.md").read_text()

@@ -1,6 +1,7 @@
 """The functions that the configs in `conf/` call. Importing this module registers them."""
 
 import hashlib
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,31 @@ from omegaconf import DictConfig, OmegaConf
 
 from urnng.errors import InputError
 from urnng.storage.records import EVALUATION, INCIDENTAL, LIMITS
+from urnng.system.packaged import CONF
 
 FIXED_KEYS = "hydra.job.config.override_dirname.exclude_keys"  # left out of sweep jobs' names
+_GROUPS = {
+    "model": "a network and its objective",
+    "recipe": "a way to train",
+    "data": "a corpus",
+    "size": "the network's sizes",
+    "experiment": "a published or shipped result",
+    "logger": "where the curves go",
+    "callbacks": "extra Lightning callbacks",
+    "sweep": "several runs",
+    "launcher": "where the jobs run",
+}
+
+
+def _choices() -> str:
+    """Return the choices for --help, each with the first line of its file's comment."""
+    lines = []
+    for group, meaning in _GROUPS.items():
+        lines.append(f"{group}: {meaning}")
+        for path in sorted((CONF / group).glob("*.yaml")):
+            purpose = re.findall(r"^# (?!@package)(.*)", path.read_text(), re.MULTILINE)[0]
+            lines.append(f"  {path.stem:22}{purpose}")
+    return "\n".join(lines)
 
 
 def _sweep_dir(run_dir: Any) -> str:
@@ -39,6 +63,7 @@ def _devices_to_request(devices: Any) -> int:
     return devices
 
 
+OmegaConf.register_new_resolver("choices", _choices, replace=True)
 OmegaConf.register_new_resolver("search_space", _search_space, replace=True)
 OmegaConf.register_new_resolver(
     "cores_to_request", lambda n: 2 * _devices_to_request(n), replace=True

@@ -1,3 +1,4 @@
+# CRAFT, a free treebank of biomedical English. It downloads itself.
 defaults:
   - shared/options
 

@@ -1,3 +1,4 @@
+# The Chinese Treebank. Add data.root=DIR.
 defaults:
   - shared/options
 

@@ -1,3 +1,4 @@
+# The shipped English model's text. Add data.root=DIR.
 defaults:
   - shared/options
 

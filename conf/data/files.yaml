@@ -1,3 +1,4 @@
+# Your own text or trees. Add data.train=FILE.
 defaults:
   - shared/options
 

@@ -1,3 +1,4 @@
+# GUM, a free treebank of English in 15 genres. It downloads itself.
 defaults:
   - shared/options
 

@@ -1,3 +1,4 @@
+# Keyaki, a free treebank of Japanese. It downloads itself.
 defaults:
   - shared/options
 

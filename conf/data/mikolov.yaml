@@ -1,3 +1,4 @@
+# Mikolov's Penn Treebank, which has no trees. Add data.root=DIR.
 defaults:
   - shared/options
 

@@ -1,3 +1,4 @@
+# A sample of One Billion Word. Add data.root=DIR.
 defaults:
   - shared/options
 

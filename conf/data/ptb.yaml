@@ -1,3 +1,4 @@
+# The Penn Treebank. Add data.root=DIR.
 defaults:
   - shared/options
 

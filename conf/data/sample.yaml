@@ -1,3 +1,4 @@
+# The default: sentences from a small built-in grammar.
 defaults:
   - shared/options
 

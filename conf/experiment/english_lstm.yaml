@@ -1,6 +1,5 @@
 # @package _global_
-# The shipped model `english_lstm`: the text, pieces and optimiser of experiment=english, and as
-# many weights as its generator. Add data.root=DIR.
+# The control of experiment=english: an LSTM as large as its generator. Add data.root=DIR.
 defaults:
   - override /model: rnnlm
   - override /data: english

@@ -1,4 +1,5 @@
 # @package _global_
+# The paper on One Billion Word. Add data.root=DIR.
 defaults:
   - paper
   - override /data: one_billion

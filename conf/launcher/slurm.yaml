@@ -1,5 +1,5 @@
 # @package _global_
-# Submits each job to SLURM. Before its time runs out a job saves, is requeued, and then resumes.
+# Submits each job to SLURM, and requeues it until it has finished.
 # Needs the submitit extra. Add your site's keys, such as hydra.launcher.partition=NAME.
 defaults:
   - override /hydra/launcher: submitit_slurm

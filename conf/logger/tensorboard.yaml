@@ -1,3 +1,4 @@
+# TensorBoard, in the run's folder.
 tensorboard:
   _target_: pytorch_lightning.loggers.TensorBoardLogger
   save_dir: null # the run's folder

@@ -1,4 +1,5 @@
 # @package _global_
+# Seeds 1, 2 and 3.
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -1,5 +1,8 @@
 # @package _global_
-# The settings that decide whether a URNNG's posterior collapses.
+# A grid over the keys that decide whether q collapses under the paper's recipe.
+defaults:
+  - override /recipe: paper
+
 hydra:
   mode: MULTIRUN
   sweeper:

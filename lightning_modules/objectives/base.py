@@ -362,6 +362,7 @@ class Objective(Reporting, Generic[N]):
         steps = self.trainer.estimated_stepping_batches
         if not 0 < steps < math.inf:
             raise InputError(
-                "This scheduler needs the run's length. Set max_epochs or max_steps, or use optim.scheduler=paper."
+                "This scheduler needs the run's length. Set max_epochs or max_steps, or use "
+                "optim.scheduler=paper."
             )
         return int(steps) if interval == "step" else math.ceil(steps / self.steps_per_epoch)

@@ -143,7 +143,7 @@ def test_an_epochs_last_steps_are_logged_too(tmp_path):
 
 
 def test_the_manual_names_every_curve():
-    page = (ROOT / "docs/dashboards.md").read_text()
+    page = (ROOT / "docs/experiments.md").read_text()
     keys = [key for plots in CURVES.values() for keys in plots.values() for key in keys]
     names = {key.split("/")[1].removesuffix("_right_branching") for key in keys}
     assert names <= {*re.findall(r"`(\w+)`", page)}
