@@ -133,7 +133,7 @@ class Guide:
             [corpus.key, plan.weights, plan.direction, self.punctuation, plan.vote_on],
             [file_digest(folder / WEIGHTS) for folder in grammars],
             encoder and [encoder.name, encoder.revision],
-            self.gold and [self.seed, *map(str, self.gold)],
+            [self.seed, *map(str, self.gold)] if self.gold else [],
         ]
         with entry("guides", key, lambda f: self._vote(corpus, grammars, encoder, device, f)) as at:
             vote = dict(json.loads((at / "vote.json").read_bytes()))
