@@ -47,7 +47,7 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
     family = given.pop("model") if isinstance(given.get("model"), type) else None
     groups = [g for g in ("model", "size", "recipe") if isinstance(given.get(g), str)]
     config = _composed({"model": objective.default_model} | {g: given.pop(g) for g in groups})
-    if OmegaConf.is_missing(config, "init_from"):
+    if config.model.name == "rnng_urnng":
         raise InputError(f"model={config.model.name} starts from a model, so it needs train.py.")
     network: Any = family or get_class(config.model._target_)
     shipped = get_class(config.objective._target_)

@@ -26,3 +26,6 @@ optim:
 
 trainer:
   max_epochs: auto # fewer for a longer text
+
+evaluation:
+  samples: 50 # 200 would take longer than the training

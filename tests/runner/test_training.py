@@ -203,10 +203,15 @@ def test_metrics_do_not_drop_nan():
     assert math.isnan(metric.compute()["perplexity_with_end"])
 
 
+def test_fine_tuning_needs_a_model(tmp_path):
+    with pytest.raises(InputError, match="Add init_from"):
+        fit(tmp_path, "model=rnng_urnng")
+
+
 def test_collapse_warnings_name_the_settings():
     healthy = {"valid/kl": 3, "valid/entropy": 2, "valid/right_branching_share": 0.7}
     assert symptoms(healthy, early=True) == {}
-    assert "objective.anneal_epochs" in symptoms({"train/kl": 0.01}, early=False)["kl"]
+    assert "default recipe" in symptoms({"train/kl": 0.01}, early=False)["kl"]
     assert "optim.q_lr" in symptoms({"train/entropy": 0.01}, early=True)["entropy"]
     assert symptoms({"train/entropy": 0.01}, early=False) == {}
     assert "left-branching" in symptoms({"valid/left_branching_share": 1}, early=False)["left"]

@@ -32,7 +32,7 @@ def test_it_is_the_default_except_where_a_published_method_is_wanted(keys, recip
 
 
 @pytest.mark.parametrize(
-    ("sentences", "batch", "epochs"), [(300, 8, 10), (10_000, 64, 10), (300_000, 128, 3)]
+    ("sentences", "batch", "epochs"), [(300, 8, 10), (10_000, 64, 6), (300_000, 128, 2)]
 )
 def test_the_batch_and_the_epochs_follow_the_size_of_the_text(sentences, batch, epochs):
     settings = OmegaConf.to_container(composed(), resolve=True) | {"run_dir": "unused"}

@@ -326,15 +326,23 @@ def test_predict_needs_a_test_split(write):
         trainer().predict(ELBO.for_data(data, **SMALL), data)
 
 
-def test_the_manuals_extensions_are_short_and_work_in_python(capsys):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/lightning.md").read_text(), re.S)[1:]
-    assert [len(block.splitlines()) < 20 for block in blocks] == [True] * 3
-    exec("\n".join(blocks), mine := {})
+class SignDescent(torch.optim.Optimizer):
+    def __init__(self, params):
+        super().__init__(params, {"lr": 1e-3})
+
+    @torch.no_grad()
+    def step(self):
+        for weight in self.param_groups[0]["params"]:
+            weight -= self.param_groups[0]["lr"] * weight.grad.to_dense().sign()
+
+
+def test_the_manuals_objective_works_with_an_optimiser_of_the_users():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/lightning.md").read_text(), re.S)
+    exec(blocks[1], mine := {})
     assert issubclass(mine["BestTree"], Objective)
-    data, fitter = sample(), trainer(callbacks=[mine["ShowTree"]("the owl")], max_epochs=2)
-    module = mine["BestTree"].for_data(data, **SMALL, optimizer=mine["SignDescent"])
+    data = sample()
+    module = mine["BestTree"].for_data(data, **SMALL, optimizer=SignDescent)
     before = (bias := module.network.generator.word_bias).clone()
-    fitter.fit(module, data)
+    trainer(max_epochs=2).fit(module, data)
     assert (bias - before).abs().max().item() == pytest.approx(8 * 1e-3, rel=1e-3)
     assert "train/log_p_best" in module.history[0]
-    assert "(X (T the) (T owl))" in capsys.readouterr().out

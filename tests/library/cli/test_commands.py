@@ -184,5 +184,5 @@ def test_parse_answers_before_its_input_ends(trained):
 def test_help_does_not_load_torch(program):
     check = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); "
     printed = subprocess.check_output([sys.executable, "-c", check + program, "--help"], text=True)
-    assert "urnng" in printed
+    assert "urnng" in printed and ("train" not in program or "The published method" in printed)
     assert printed.endswith("False\n")
