@@ -12,7 +12,7 @@ import pytest
 import releases
 from harvardnlp import module_maker, save, their_rnng
 from omegaconf import OmegaConf
-from running import ROOT, composed, fit, launch, slow
+from running import ROOT, composed, fit, launch, read_json, slow
 
 from datamodules.corpora import LAYOUTS
 from urnng_runner.overrides import quoted
@@ -168,6 +168,16 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_the_default_runs_figures_are_those_of_its_records():
+    page = (ROOT / "docs/trees.md").read_text()
+    for column, corpus in enumerate(["gum", "craft", "keyaki", "sinica"]):
+        for name, title in [("default", "default"), ("rnnlm", "`model=rnnlm`")]:
+            runs = map(read_json, ROOT.glob(f"results/trees/{corpus}/{name}-*/metrics.json"))
+            found = [run.get("test", run["valid"])["perplexity_with_end"] for run in runs]
+            cell = page.split(f"| Perplexity, {title} |")[1].split("|")[column]
+            assert cell.split()[:1] == ([f"{sum(found) / len(found):.1f}"] if found else [])
 
 
 def test_the_results_table_is_what_the_recorded_runs_give(cli):
