@@ -3,6 +3,10 @@
 The weights maximise the expected `spans` sentence F1, with a small reward for long subjects, over
 four treebanks. Each treebank is also scored with weights that were fitted on the other three. The
 Universal Dependencies treebanks are only scored. Counts come from training text, never from trees.
+
+The folder of corpora has clones named gum, craft and keyaki. sinica/ has train.mrg and dev.mrg:
+3,366 and 420 sentences, joined from the clauses of NLTK's sample of the Sinica Treebank. ud/ has
+the dev and test files of de_gsd, fr_gsd, tr_kenet and zh_gsdsimp.
 """
 
 import argparse

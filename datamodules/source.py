@@ -95,7 +95,9 @@ class Source:
             raise InputError(f"This model trains on trees. {layout.without_trees}")
         wanted = self.preparation, vocabulary, trees, words
         corpus = open_corpus(layout, *wanted)
-        leaks = [name for name in corpus.copied if self._should_be_apart(name)]
+        shared = [name for name, row in corpus.counts.items() if row.get("share_in_training")]
+        # Given trees must not include even one held-out sentence's.
+        leaks = list(filter(self._should_be_apart, shared if self.trees else corpus.copied))
         return open_corpus(layout.apart_from(leaks), *wanted) if leaks else corpus
 
     def _should_be_apart(self, split: str) -> bool:

@@ -49,6 +49,11 @@ def test_a_saved_checkpoint_ends_as_an_unbroken_run_did(name, unfinished, capsys
     assert perplexity == pytest.approx(expected_of(Path(), name), rel=1e-4)
 
 
+def test_a_run_of_the_first_release_says_which_recipe_to_add(unfinished):
+    with pytest.raises(InputError, match="To resume it, add recipe=paper"):
+        fit("run", *RUN, "recipe=fast")
+
+
 def test_a_newer_checkpoint_is_refused(unfinished):
     path = "run/checkpoints/last.ckpt"
     torch.save(torch.load(path) | {"format_version": 99}, path)

@@ -5,8 +5,9 @@ The global batch is all that one optimiser step sees, over every device and accu
 
 from typing import Any
 
+from datamodules.options import Batching
 from urnng.errors import InputError
-from urnng.storage.records import RANKS
+from urnng.storage.records import RANKS, SENTENCES
 
 Settings = dict[str, Any]
 # These keys decide how a step's sentences are divided into batches.
@@ -22,10 +23,10 @@ _COUNTED_IN_BATCHES = ("limit_train_batches", "val_check_interval")
 def global_batch(settings: Settings, ranks: int) -> str:
     """Return the size of one optimiser step as text, such as "32 sentences" or "4000 words"."""
     data, parts = settings["data"], ranks * settings["trainer"]["accumulate_grad_batches"]
-    words = data["batch_words"]
-    if data["batch_size"] == "auto" and not words:
-        return f"{parts} x auto"
-    return f"{parts * words} words" if words else f"{parts * data['batch_size']} sentences"
+    if words := data["batch_words"]:
+        return f"{parts * words} words"
+    size: Any = Batching(data["batch_size"]).for_text(settings.get(SENTENCES, 1), parts).batch_size
+    return f"{parts * size} sentences"
 
 
 def spread_over(settings: Settings, planned: int, ranks: int, fold: bool = False) -> Settings:

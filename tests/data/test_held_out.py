@@ -44,9 +44,11 @@ def test_a_copy_of_a_held_out_file_is_left_out_of_training(tmp_path, write, key)
     corpus = opened(
         **{"train": write("other.txt", "d d"), key: tmp_path / "train"}, valid=valid, test=test
     )
-    assert texts(corpus) == (["a b", "b a"], ["c a", "c c"])
-    assert "2 repeats of held-out sentences" in corpus.summary()
-    assert [corpus.counts[name]["share_in_training"] for name in ("valid", "test")] == [0, 0.25]
+    kept = ["b a"] if key == "trees" else ["a b", "b a"]  # "a b" is in the test split
+    assert texts(corpus) == (kept, ["c a", "c c"])
+    assert f"{4 - len(kept)} repeats of held-out sentences" in corpus.summary()
+    shares = [corpus.counts[name]["share_in_training"] for name in ("valid", "test")]
+    assert shares == [0, 0.25 * (key == "train")]
 
 
 def test_strings_are_sentences_and_a_mistyped_file_is_not(write, caplog):

@@ -68,7 +68,7 @@ def test_gold_sentences_are_recorded_and_never_scored(tmp_path, write, trained, 
     assert "gold trees" in cli("report", tmp_path)
     child = fit(tmp_path / "child", "model=rnng_urnng", f"init_from={run}")
     assert not child["training"]["uses"]["unsupervised"]
-    assert child["valid"]["sentences"] == left
+    assert child["valid"]["sentences"] == left and "supervised_by" not in child["training"]
     gold.write_text(f"{valid[2].tree}\n{valid[1].tree}\n")
     with pytest.raises(InputError, match="gold_fingerprint"):
         fit(run, *keys)
@@ -146,6 +146,33 @@ def test_partial_trees_guide_q_and_make_the_run_supervised(tmp_path, write):
     training = fit(tmp_path / "run", *keys)["training"]
     assert training["supervised_by"] == "the trees in known.mrg" and "uses" not in training
     assert urnng.load(tmp_path / "run").span_probabilities(["a b c d"])[0][1, 3] > 0.9
+
+
+def test_given_trees_lose_those_of_held_out_sentences(tmp_path, write):
+    known = write("known.mrg", "(X (T a) (T b))\n(X (T b) (T a))\n" * 4)
+    keys = (
+        f"data.train={known}",
+        f"data.trees={known}",
+        f"data.valid={write('v', 'a b' + chr(10) + 'a a')}",
+    )
+    counts = fit(tmp_path / "run", "model=rnng", "data=files", *keys)["training"]["data"]
+    assert (counts["train"]["sentences"], counts["valid"]["share_in_training"]) == (4, 0)
+
+
+def test_an_automatic_batch_can_be_dealt_otherwise(tmp_path, trained, capsys):
+    run = shutil.copytree(trained(*INDUCE), tmp_path / "run")
+    fit(run, *INDUCE, "trainer.accumulate_grad_batches=2", "data.batch_size=4")
+    assert "To train on, init_from" in capsys.readouterr().err
+    with pytest.raises(InputError, match="was 8 sentences, not 4"):
+        fit(run, *INDUCE, "data.batch_size=4")
+
+
+def test_a_model_of_unknown_training_is_not_called_unsupervised(tmp_path, trained):
+    model = urnng.load(trained("model=rnng"))
+    model.saved_card = ""
+    model.save(tmp_path / "bare")
+    fit(tmp_path / "run", "recipe=fast", f"init_from={tmp_path / 'bare'}")
+    assert not uses(tmp_path / "run")["unsupervised"]
 
 
 def test_prose_with_a_rare_spelling_of_an_apostrophe(tmp_path, write, cli):

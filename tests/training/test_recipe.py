@@ -32,12 +32,13 @@ def test_it_is_the_default_except_where_a_published_method_is_wanted(keys, recip
 
 
 @pytest.mark.parametrize(
-    ("sentences", "batch", "epochs"), [(300, 8, 10), (10_000, 64, 6), (300_000, 128, 2)]
+    ("sentences", "ranks", "batch", "epochs"),
+    [(300, 1, 8, 10), (10_000, 1, 64, 6), (10_000, 8, 8, 6), (300_000, 8, 128, 2)],
 )
-def test_the_batch_and_the_epochs_follow_the_size_of_the_text(sentences, batch, epochs):
+def test_the_batch_and_the_epochs_follow_the_size_of_the_text(sentences, ranks, batch, epochs):
     settings = OmegaConf.to_container(composed(), resolve=True) | {"run_dir": "unused"}
     job = Job({k: v for k, v in settings.items() if k not in ("size", "rates", "elbo")})
-    sized = job.for_text(SimpleNamespace(lengths=np.full(sentences, 20)))
+    sized = job.for_text(SimpleNamespace(lengths=np.full(sentences, 20)), ranks)
     assert (sized["data"]["batch_size"], sized["trainer"]["max_epochs"]) == (batch, epochs)
 
 

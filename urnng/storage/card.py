@@ -90,8 +90,13 @@ def model_version(card: str) -> str:
 
 def supervisor(card: str) -> str | None:
     """Return whose trees the card's model learnt from, or None if it names none."""
-    found = re.search(rf"^ +{SUPERVISED}(.*)\.$", card, re.MULTILINE)
+    found = re.search(rf"^ +{SUPERVISED}(?!gold trees \()(.*)\.$", card, re.MULTILINE)
     return found and found[1]
+
+
+def has_record(card: str) -> bool:
+    """Return whether the card says what its model was trained on."""
+    return is_ours(card) and UNRECORDED not in card
 
 
 def is_ours(card: str) -> bool:

@@ -165,8 +165,8 @@ def update_checkpoint(checkpoint: Record) -> None:
     _applied(_CHECKPOINT_STEPS, checkpoint)
 
 
-def keys_to_add(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    """Return what to add to a command so that it has the former defaults of the run it resumes.
+def how_to_resume(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
+    """Return what to do about a run that began under a former default or recipe, if this one did.
 
     `held` are the run's settings and `wanted` the command's, both by dotted key.
     """
@@ -174,5 +174,9 @@ def keys_to_add(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]
     def shows(settings: Mapping[str, Any], former: Record) -> bool:
         return all(settings.get(key) == value for key, value in former.items())
 
+    was_fast = held.get(MIGRATED) and held.get("init_frequencies") and held.get("objective.q_every")
+    if was_fast or held.get("model.name") in ("induce", "induce_cues"):
+        return "Its recipe is gone, so finish it with urnng 0.1.0, or init_from it in a new run."
     formers = _FORMER_DEFAULTS.items()
-    return [typed for typed, keys in formers if shows(held, keys) and not shows(wanted, keys)]
+    keys = " ".join(typed for typed, old in formers if shows(held, old) and not shows(wanted, old))
+    return f"To resume it, add {keys}, which was once the default." if keys else None

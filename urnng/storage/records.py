@@ -20,6 +20,7 @@ CONFIG, VOCABULARY, WEIGHTS = "config.json", "vocabulary.json", "model.safetenso
 CARD = "README.md"
 EXTENSION = ".extension"  # holds the new settings and model while a finished run trains further
 STAGES = "stages"  # the folder of a pipeline's earlier runs
+SENTENCES = "training_sentences"  # recorded if the batch size is auto, and so follows from it
 RANKS = "planned_ranks"  # the number by which the settings' batch is multiplied in this run
 RUN_LENGTH = "run_length"  # in `optim.scheduler_options`, it stands for the run's steps or epochs
 # Prefixes of the settings that affect neither the weights nor the figures.
@@ -33,6 +34,7 @@ INCIDENTAL = (
     "trainer.profiler",
     "induce.grammars_from",
     RANKS,
+    SENTENCES,
     migrations.MIGRATED,
     "data.unescape_braces",  # if it changes the data, the data's fingerprint changes too
 )

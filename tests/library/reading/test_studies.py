@@ -18,7 +18,7 @@ from library.reading.test_stimuli import rows_of
 
 import urnng
 from urnng import InputError
-from urnng.model import Model
+from urnng.reading import by_word
 from urnng.reading.passages import Passage
 from urnng.text import prose
 from urnng.text.cleaning import cleaned
@@ -73,12 +73,12 @@ def test_a_whole_word_is_shared_by_the_areas_that_it_lies_over(english):
 
 
 def test_words_in_any_order_and_repeated_are_scored_once(cli, inputs, english, monkeypatch):
-    path, given, surprisal = inputs / "reading_times.csv", [], Model.surprisal
+    path, given, surprisal = inputs / "reading_times.csv", [], by_word.surprisals
     words = english.score_table(pandas.DataFrame({"t": [FERRY]}), "t", per_word=True)
     assert "--order-by zone" in cli("score", "english", path, *WORDS, status=1)
     assert "--group-by" in cli("score", "english", path, *WORDS[:2], "--per-word", status=1)
     monkeypatch.setattr(
-        Model, "surprisal", lambda m, t, **k: given.extend(t) or surprisal(m, t, **k)
+        by_word, "surprisals", lambda m, t, beam: given.extend(t) or surprisal(m, t, beam)
     )
     rows = rows_of(cli("score", "english", path, *WORDS, "--order-by", "zone"))
     expected = [words.surprisal_bits.iloc[int(row["zone"]) - 1] for row in rows]

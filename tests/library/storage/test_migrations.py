@@ -62,7 +62,7 @@ def test_a_changed_default_says_which_key_to_add(tmp_path, write):
     ]
     fit(run, *keys, "+data.unescape_braces=false")
     rewrite(run, lambda old: [old.pop("planned_ranks"), old["data"].pop("unescape_braces")])
-    with pytest.raises(InputError, match=r"add \+data.unescape_braces=false to resume"):
+    with pytest.raises(InputError, match=r"add \+data.unescape_braces=false, which"):
         fit(run, *keys, "trainer.max_epochs=2")
     metrics = fit(run, *keys, "trainer.max_epochs=2", "+data.unescape_braces=false")
     assert metrics["training"]["epochs"] == 2
