@@ -144,15 +144,15 @@ class Guide:
         chosen = self.plan.direction
         return read_direction(sample.values()) if chosen == "auto" else chosen
 
-    def _places(self, corpus: Corpus) -> list[int]:
-        """Each sentence's place in a random order, from which the samples are taken."""
-        generator = np.random.default_rng(self.source.preparation.seed)
-        return list(generator.permutation(len(corpus.lengths)).tolist())
-
     def _sample(self, corpus: Corpus, count: int) -> dict[int, tuple[str, ...]]:
         """Return up to `count` training sentences as they were typed, by their index."""
-        rows = enumerate(zip(corpus.typed(), self._places(corpus), strict=True))
-        return {index: sentence.words for index, (sentence, place) in rows if place < count}
+        rows = enumerate(zip(corpus.typed(), self._drawn(corpus, count), strict=True))
+        return {index: sentence.words for index, (sentence, drawn) in rows if drawn}
+
+    def _drawn(self, corpus: Corpus, count: int) -> np.ndarray:
+        """Return whether each sentence is among the first `count` of one random order."""
+        generator = np.random.default_rng(self.source.preparation.seed)
+        return generator.permutation(len(corpus.lengths)) < count
 
     def _vote(
         self,
@@ -163,7 +163,7 @@ class Guide:
         folder: Path,
     ) -> None:
         start, count = time.monotonic(), self.plan.vote_on or len(corpus.lengths)
-        sample, places = self._sample(corpus, max(count, _COUNTED)), self._places(corpus)
+        sample = self._sample(corpus, max(count, _COUNTED))
         if encoder is not None:
             encoder.cache_in(feature_cache())
         teacher = Teacher(
@@ -177,7 +177,7 @@ class Guide:
             self.seed,
             device,
         )
-        chosen = [index for index in sample if places[index] < count]
+        chosen = np.flatnonzero(self._drawn(corpus, count)).tolist()
         phrases, counts = array("i"), np.zeros(len(corpus.lengths), np.int32)
         with tqdm(desc="vote", total=len(chosen), unit=" sentences", disable=None) as bar:
             for first in range(0, len(chosen), _AT_ONCE):

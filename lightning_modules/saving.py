@@ -7,16 +7,13 @@ from typing import IO, Any, NoReturn
 
 import torch
 
-from lightning_modules.optim.optimisation import OPTIMISERS, Optimisation
-from lightning_modules.optim.schedulers import SCHEDULERS
+from lightning_modules.optim.optimisation import READY_MADE, Optimisation
 from urnng.errors import InputError
 from urnng.model import Model
 from urnng.models.abilities import Sampling
 from urnng.storage import folder, migrations
 
 CHECKPOINT_VERSION = 2
-# Any other choice is code, which a checkpoint never names.
-_SAVED_CHOICES = {"name": OPTIMISERS, "scheduler": ("paper", *SCHEDULERS)}
 
 
 def read_checkpoint(source: str | Path | IO[bytes], map_location: Any = "cpu") -> dict[str, Any]:
@@ -58,10 +55,10 @@ def describe(
 ) -> dict[str, Any]:
     """Return all that is needed to build a module again, apart from its weights."""
     optim = {field.name: getattr(optimisation, field.name) for field in fields(optimisation)}
+    # Any choice that is not ready-made is code, which a checkpoint never names.
     return {
         "model": folder.describe(model.network, model.vocabulary, model.gold_sentences),
-        "optimisation": optim
-        | {k: None for k, known in _SAVED_CHOICES.items() if optim[k] not in known},
+        "optimisation": optim | {k: None for k in READY_MADE if optim[k] not in READY_MADE[k]},
         "validation": asdict(validation),
         "evaluation": asdict(evaluation),
         "seed": seed,
@@ -89,7 +86,7 @@ def described_optimisation(description: dict[str, Any], given: dict[str, Any]) -
     If the run used one that is not given, a stand-in raises InputError when training needs it.
     """
     saved = description["optimisation"]
-    missing = {key: _not_saved for key, known in _SAVED_CHOICES.items() if saved[key] not in known}
+    missing = {key: _not_saved for key, known in READY_MADE.items() if saved[key] not in known}
     return Optimisation(**saved | missing | given)
 
 

@@ -1,4 +1,4 @@
-"""The half of `Objective` that logs training figures, validates, tests and predicts."""
+"""The part of `Objective` that logs training figures, validates, tests and predicts."""
 
 import math
 from collections.abc import Mapping

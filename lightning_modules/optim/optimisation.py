@@ -1,6 +1,7 @@
 """The optimiser: which weights train at which rate, and how their gradients are clipped."""
 
 import inspect
+import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, cast
@@ -11,7 +12,6 @@ from omegaconf import OmegaConf
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from lightning_modules.optim.classes import constructed
 from lightning_modules.optim.schedulers import SCHEDULERS
 from urnng.arguments import Count, NonNegative, Positive, Rate, Whole, refuse_unknown
 from urnng.errors import InputError
@@ -22,6 +22,7 @@ Weights = list[nn.Parameter]
 # text, a faster decay would undo all that is learnt.
 _SHORTEST_MEMORY = 150
 OPTIMISERS = ("sgd", "adam", "adamw")
+READY_MADE = {"name": OPTIMISERS, "scheduler": ("paper", *SCHEDULERS)}  # by their key in `optim`
 ADAMW_RULES = ("reference_batch", "reference_width", "weight_decay_epochs")
 
 
@@ -59,7 +60,7 @@ class Optimisation:
     weight_decay_epochs: Positive | None = None
 
     def __post_init__(self) -> None:
-        for key, known in [("name", OPTIMISERS), ("scheduler", ("paper", *SCHEDULERS))]:
+        for key, known in READY_MADE.items():
             if isinstance(choice := getattr(self, key), str) and "." not in choice:
                 refuse_unknown([choice], known, f"optim.{key}=")
         if self.options and self.name in OPTIMISERS:
@@ -146,6 +147,14 @@ def _optimiser_for(role: str, weights: Weights, settings: Optimisation) -> Optim
     return torch.optim.SGD(groups, **options)
 
 
+def constructed(path: str, argument: Any, options: dict[str, Any], key: str) -> Any:
+    """Return the optimiser or scheduler of the class at this import path, which `key` gave."""
+    try:
+        return pkgutil.resolve_name(path)(argument, **options)
+    except (AttributeError, ImportError, TypeError, ValueError) as error:
+        raise InputError(f"{key}={path} failed: {' '.join(str(error).split())}") from None
+
+
 def _own_optimiser(weights: Weights, settings: Optimisation) -> Optimizer:
     if callable(settings.name):
         return settings.name(weights)
@@ -163,7 +172,7 @@ class GroupedOptimiser(Optimizer):
     def __init__(
         self, network: nn.Module, settings: Optimisation, others: Iterable[nn.Parameter] = ()
     ) -> None:
-        self.settings, self.roles = settings, weights_by_role(network, settings, others)
+        self.roles = weights_by_role(network, settings, others)
         ready_made = settings.name in OPTIMISERS
         self.inner = [] if ready_made else [_own_optimiser(_all_but_q(self.roles), settings)]
         self.inner += [
@@ -201,7 +210,3 @@ class GroupedOptimiser(Optimizer):
         added = self.state_dict()["param_groups"][len(saved) :]
         own = [group for group in added if group.get("role") == "objective"]
         super().load_state_dict(state_dict | {"param_groups": saved + own})
-
-    def clip(self) -> dict[str, Tensor]:
-        """Clip the gradients as the settings say, and return their norms before clipping."""
-        return clip_gradients(self.roles, self.settings)

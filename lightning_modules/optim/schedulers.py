@@ -37,22 +37,6 @@ class Schedule:
         self.gained = self.gained or self.improved
         self.best = min(self.best, perplexity)
 
-    def reach(self, epochs: int, optimiser: Any, rule: Any = None) -> None:
-        """Apply the paper's rule at the end of epoch number `epochs`, which may decay the rates.
-
-        A second call for the same epoch does nothing. `rule` is any object with `hold_epochs`,
-        `decay` and `min_lr`. By default it is the optimiser's settings.
-        """
-        if epochs <= self.epochs:
-            return
-        rule = rule or optimiser.settings
-        self.decaying |= epochs > rule.hold_epochs and self.gained is False
-        self.epochs, self.gained = epochs, None
-        if self.decaying:
-            for group in optimiser.param_groups:
-                group["lr"] *= rule.decay
-            self.finished = optimiser.param_groups[0]["lr"] < rule.min_lr
-
 
 class HoldThenDecay(LRScheduler):
     """The paper's schedule: keep the learning rates fixed, then decay them after every epoch.
@@ -86,7 +70,15 @@ class HoldThenDecay(LRScheduler):
     def step(self, epoch: int | None = None) -> None:
         """End the next epoch, or epoch number `epoch`, and decay the rates if that is due."""
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self.progress.reach(self.last_epoch, self.optimizer, self)
+        progress, groups = self.progress, self.optimizer.param_groups
+        if self.last_epoch <= progress.epochs:  # this epoch has been ended already
+            return
+        progress.decaying |= self.last_epoch > self.hold_epochs and progress.gained is False
+        progress.epochs, progress.gained = self.last_epoch, None
+        if progress.decaying:
+            for group in groups:
+                group["lr"] *= self.decay
+            progress.finished = groups[0]["lr"] < self.min_lr
 
     def get_last_lr(self) -> list[float | Tensor]:
         """Return the current learning rate of each parameter group."""

@@ -8,8 +8,8 @@ import torch
 from twins import all_trees, tiny_rnng, tree_scores, with_end
 
 from lightning_modules import ELBO, Supervised
-from lightning_modules.optim.optimisation import GroupedOptimiser, Optimisation
-from lightning_modules.optim.schedulers import Schedule
+from lightning_modules.optim.optimisation import GroupedOptimiser, Optimisation, clip_gradients
+from lightning_modules.optim.schedulers import HoldThenDecay
 from urnng.batches import Batch, TrainingBatch
 from urnng.model import Model
 from urnng.models.abilities import Sampling
@@ -86,19 +86,19 @@ def test_one_optimiser_equals_the_papers_three():
         torch.nn.utils.clip_grad_norm_(plain.q.parameters(), 1)
         for optimiser in three:
             optimiser.step()
-        one.clip()
+        clip_gradients(one.roles, PAPER)
         one.step()
     torch.testing.assert_close(ours.state_dict(), plain.state_dict(), rtol=0, atol=1e-12)
 
 
 def test_the_schedule_halves_from_the_first_late_epoch_that_does_not_improve():
-    optimiser = GroupedOptimiser(tiny_rnng(), Optimisation(q_lr=1e-4, hold_epochs=2, min_lr=0.2))
-    schedule, rates = Schedule(), []
-    for epoch, perplexity in enumerate([9, 10, 8, 8.5, 7, 6, 5], 1):
-        schedule.observe(perplexity)
-        schedule.reach(epoch, optimiser)
+    optimiser = GroupedOptimiser(tiny_rnng(), Optimisation(q_lr=1e-4))
+    scheduler, rates = HoldThenDecay(optimiser, hold_epochs=2, min_lr=0.2), []
+    for perplexity in [9, 10, 8, 8.5, 7, 6, 5]:
+        scheduler.progress.observe(perplexity)
+        scheduler.step()
         rates.append(optimiser.param_groups[0]["lr"])
-        if schedule.finished:
+        if scheduler.progress.finished:
             break
     assert rates == [1, 1, 1, 0.5, 0.25, 0.125]
     assert optimiser.param_groups[-1]["lr"] == pytest.approx(1e-4 / 8)
