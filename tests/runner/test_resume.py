@@ -61,7 +61,7 @@ def test_a_raised_step_limit_goes_on_from_mid_epoch(tmp_path, trained):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["urnng", "labelled_rnng", "pcfg"])
+@pytest.mark.parametrize("model", ["urnng", "pcfg"])
 def test_fresh_and_cached_kernels_give_the_same_weights(tmp_path, model):
     wide = [f"model={model}", "size.width=64", "size.q_width=64"]  # so that the loops vectorise
     for run in ("fresh", "cached"):

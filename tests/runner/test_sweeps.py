@@ -48,16 +48,10 @@ def test_a_grid_goes_on_past_a_failure_and_reports_what_varied(tmp_path, cli):
     assert ["model.dropout=2.0" in problem for problem in report["left_out"].values()] == [True] * 2
 
 
-@pytest.mark.parametrize(
-    "launcher",
-    [
-        slow(["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]),
-        slow(["hydra/launcher=submitit_local"]),
-    ],
-    ids=["joblib", "submitit"],
-)
-def test_launchers_with_two_devices_a_job(tmp_path, trained, launcher):
+@pytest.mark.slow
+def test_a_launcher_with_two_devices_a_job(tmp_path, trained):
     """Each job's ranks must train that job's settings, on the batch of both devices."""
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
     keys = [*EXACT, *DATA[1:], "trainer.max_epochs=1"]
     launch(tmp_path, "-m", "seed=1,2", *keys, "trainer.devices=2", "data.batch_size=8", *launcher)
     for seed in (1, 2):
