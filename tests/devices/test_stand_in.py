@@ -105,14 +105,17 @@ def test_a_family_trains_resumes_and_runs_as_on_the_cpu(tmp_path, short, family)
 
 
 @pytest.mark.stand_in
+@pytest.mark.parametrize("model", ["english", "english_lstm"])
 @pytest.mark.parametrize(
     "command",
     ["score", "score --predictors", "predict --top 2", "evaluate", "generate", "parse --json"],
 )
-def test_each_command_runs_the_shipped_model(command, cli, write):
+def test_each_command_runs_the_shipped_models(model, command, cli, write):
     name, *flags = command.split()
     flags += ["--prefix", "The", "--count", 1] if name == "generate" else [write("a", "Owls hoot.")]
-    assert cli(name, "english", *flags, "--device", "standin").strip()
+    lacks = name == "parse" and model == "english_lstm"
+    printed = cli(name, model, *flags, "--device", "standin", status=int(lacks))
+    assert ("cannot parse" in printed) if lacks else printed.strip()
 
 
 @pytest.mark.stand_in

@@ -6,7 +6,9 @@ from typing import Any, get_args
 
 from urnng.text import Format
 
-MODEL_HELP = "english (the shipped model), a model folder, a run folder, or hf://OWNER/NAME"
+MODEL_HELP = (
+    "english or english_lstm (the shipped models), a model folder, a run folder, or hf://OWNER/NAME"
+)
 
 
 def at_least(least: int) -> Callable[[str], int]:

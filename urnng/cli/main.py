@@ -49,7 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
         "score",
         "scoring:score",
         "print each sentence's log-probability, or each word's surprisal. MODEL may be several, as "
-        "in english,runs/lstm",
+        "in english,english_lstm",
     )
     flags.add_model(command)
     flags.add_input(command)

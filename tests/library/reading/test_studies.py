@@ -262,7 +262,7 @@ def test_predict_lists_every_likelier_word(trained, cli, write):
     assert [row["word"] for row in rows if row["word"] != "</s>"][:5] == expected[:5]
 
 
-@pytest.mark.parametrize("name", ["english"])
+@pytest.mark.parametrize("name", ["english", "english_lstm"])
 def test_generated_sentences_go_on_from_the_prefix_as_predicted(name):
     model, prefix = urnng.load(name), "She looked"
     drawn = model.generate(120, prefix=prefix)

@@ -1,4 +1,4 @@
-"""The model `english`, which comes in the package."""
+"""The models `english` and `english_lstm`, which come in the package."""
 
 import json
 import re
@@ -52,12 +52,23 @@ def test_an_existing_folder_wins_over_its_name(trained, tmp_path):
     assert urnng.load("english").network.family == "rnnlm"
 
 
-def test_it_is_small_and_its_figures_are_those_of_its_weights(cli):
-    assert sum(path.stat().st_size for path in MODELS["english"].iterdir()) <= 12e6
-    card = cli("info", "english")
-    assert read_json(ROOT / "results/english/english_unsupervised.json")["card"] in card
-    table = card.split("## Beside an LSTM\n\n")[1].split("\n\n")[0]
+@pytest.mark.parametrize("name", MODELS)
+def test_each_is_small_and_its_figures_are_those_of_its_weights(cli, name):
+    assert sum(path.stat().st_size for path in MODELS[name].iterdir()) <= 15e6
+    card = cli("info", name)
+    assert read_json(ROOT / f"results/english/{name}.json")["card"] in card
+    table = card.split("## Beside other models\n\n")[1].split("\n\n")[0]
     assert table in (ROOT / "docs/english.md").read_text()
+
+
+def test_the_control_has_the_same_pieces_and_as_many_weights_as_the_generator():
+    rnng, lstm = urnng.load("english"), urnng.load("english_lstm")
+    assert rnng.vocabulary.names == lstm.vocabulary.names
+    ours, its = (
+        sum(weight.numel() for weight in part.parameters())
+        for part in (rnng.network.generator, lstm.network)
+    )
+    assert its == pytest.approx(ours, rel=0.02)
 
 
 @pytest.mark.slow
