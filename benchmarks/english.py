@@ -83,16 +83,17 @@ def suite(model: Model, path: Path, most: int | None) -> dict[str, Any]:
     return score_suites(model, items, model.sampling(100), BEAM) | {"max_items": most}
 
 
-def garden_paths(model: Model, path: Path) -> dict[str, list[float]]:
+def garden_paths(model: Model, path: Path, figure: str) -> dict[str, list[float]]:
     """Return each construction's mean effect in bits, and its 95% t interval over the items.
 
-    An item's effect is the surprisal of the disambiguating word, less that in the control sentence.
+    An item's effect is the `figure` of the disambiguating word, less that in the control sentence.
     """
-    rows = model.score_table(pandas.read_csv(path), "Sentence", per_word=True, beam=BEAM)
+    table, predictors = pandas.read_csv(path), figure in model.predictor_names
+    rows = model.score_table(table, "Sentence", per_word=True, predictors=predictors, beam=BEAM)
     rows = rows[rows.position == rows.disambPosition_0idx + 1]
     effects = {}
     for name, group in rows.groupby(rows.condition.str.split("_").str[0]):
-        bits = group.pivot(index="item", columns="ambiguity", values="surprisal_bits")
+        bits = group.pivot(index="item", columns="ambiguity", values=figure)
         test = stats.ttest_rel(bits.ambiguous, bits.unambiguous)
         effects[name] = [(bits.ambiguous - bits.unambiguous).mean(), *test.confidence_interval()]
     return effects
@@ -102,13 +103,15 @@ def measure(run: Path, record: Path, options: argparse.Namespace) -> None:
     """Take the figures that `record` lacks, and add them to it."""
     model, metrics = urnng.load(run), read_record(run / METRICS)
     tasks: dict[str, Callable[[], Any]] = {
-        "garden_paths": partial(garden_paths, model, options.garden_paths),
+        "garden_paths": partial(garden_paths, model, options.garden_paths, "surprisal_bits"),
         "syntaxgym": partial(suite, model, options.syntaxgym, options.syntaxgym_items),
         "blimp": partial(suite, model, options.blimp, options.blimp_items),
     }
     if model.default_decoder:
         tasks["gum"] = partial(gum_f1, model, options.gum)
         tasks["subjects"] = partial(long_subjects, model, options.gum)
+    if "reanalysis_bits" in model.predictor_names:
+        tasks["reanalysis"] = partial(garden_paths, model, options.garden_paths, "reanalysis_bits")
     signature = model.card().splitlines()[-1]  # it names the weights' checksum
     figures = json.loads(record.read_text()) if record.exists() else {"card": signature}
     if figures["card"] != signature:

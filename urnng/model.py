@@ -269,8 +269,8 @@ class Model(Runner):
 def load(path: str | Path, device: str | torch.device = "cpu") -> Model:
     """Open a trained model, and put it on `device`, such as `"cpu"` or `"cuda"`.
 
-    `path` is `"english"` for the model that comes with urnng, a model folder, the folder of a
-    training run, or `hf://OWNER/NAME` for a model on Hugging Face. An existing folder wins over a
+    `path` is `"english"` or `"english_lstm"`, which come with urnng, a model folder, the folder of
+    a training run, or `hf://OWNER/NAME` for a model on Hugging Face. An existing folder wins over a
     name. The files are JSON and safetensors, so opening them runs no code from the folder.
     Raise `InputError` if the model is missing or damaged, or if the device cannot be used.
     """
