@@ -27,8 +27,6 @@ from urnng.models.abilities import BEAM
 from urnng.storage.records import METRICS, read_record
 from urnng.system.atomic import write_json
 from urnng.text.reader import Reader
-from urnng.text.vocabulary import is_punctuation
-from urnng.trees.tree import Tree
 
 TEXT = (
     "It was trained on ChiLit (children's books from the CLiC project, in the public domain) and "
@@ -43,35 +41,19 @@ SHIPPED = {
     f"optimiser, and as many weights as its generator, but no syntax. {TEXT}",
 }
 NAMES = [*SHIPPED, "english_unsupervised"]
-LONG = 4  # tokens in a long subject
 CONSTRUCTIONS = {"MVRR": "main verb or reduced relative", "NPS": "NP/S", "NPZ": "NP/Z"}
 
 
-def gum_trees(root: str | None, split: str) -> list[Tree]:
-    return [
-        sentence.tree for path in gum(root).splits[split].files for sentence in Reader().read(path)
-    ]
-
-
-def long_subjects(model: Model, root: str | None) -> dict[str, float]:
-    """Return how many long subjects GUM's dev split has, and the percentage that are phrases."""
-    gold, found = gum_trees(root, "valid"), []
-    for tree, ours in zip(gold, model.parse([tree.words for tree in gold]), strict=True):
-        found += [
-            (start, end) in ours.spans
-            for start, end, label in tree.phrases
-            if "-SBJ" in label
-            and end - start >= LONG
-            and not (is_punctuation(tree.words[start]) or is_punctuation(tree.words[end - 1]))
-        ]
-    return {"count": len(found), "found": 100 * sum(found) / len(found)}
+def on_gum(model: Model, root: str | None, split: str) -> dict[str, Any]:
+    """Return the F1 figures on a split of GUM, with its own tokens."""
+    files = gum(root).splits[split].files
+    gold = [sentence.tree for path in files for sentence in Reader().read(path)]
+    return f1_figures(tally_f1(zip(gold, model.parse([tree.words for tree in gold]), strict=True)))
 
 
 def gum_f1(model: Model, root: str | None) -> dict[str, float]:
-    """Return `spans` sentence F1 on GUM's test split, with its own tokens."""
-    gold = gum_trees(root, "test")
-    pairs = zip(gold, model.parse([tree.words for tree in gold]), strict=True)
-    figures = f1_figures(tally_f1(pairs))
+    """Return `spans` sentence F1 on GUM's test split, beside right-branching's."""
+    figures = on_gum(model, root, "test")
     sides = {"model": figures, "right_branching": figures["baselines"]["right_branching"]}
     return {name: side["spans"]["sentence_f1"] for name, side in sides.items()}
 
@@ -83,16 +65,17 @@ def suite(model: Model, path: Path, most: int | None) -> dict[str, Any]:
     return score_suites(model, items, model.sampling(100), BEAM) | {"max_items": most}
 
 
-def garden_paths(model: Model, path: Path) -> dict[str, list[float]]:
+def garden_paths(model: Model, path: Path, figure: str) -> dict[str, list[float]]:
     """Return each construction's mean effect in bits, and its 95% t interval over the items.
 
-    An item's effect is the surprisal of the disambiguating word, less that in the control sentence.
+    An item's effect is the `figure` of the disambiguating word, less that in the control sentence.
     """
-    rows = model.score_table(pandas.read_csv(path), "Sentence", per_word=True, beam=BEAM)
+    table, predictors = pandas.read_csv(path), figure in model.predictor_names
+    rows = model.score_table(table, "Sentence", per_word=True, predictors=predictors, beam=BEAM)
     rows = rows[rows.position == rows.disambPosition_0idx + 1]
     effects = {}
     for name, group in rows.groupby(rows.condition.str.split("_").str[0]):
-        bits = group.pivot(index="item", columns="ambiguity", values="surprisal_bits")
+        bits = group.pivot(index="item", columns="ambiguity", values=figure)
         test = stats.ttest_rel(bits.ambiguous, bits.unambiguous)
         effects[name] = [(bits.ambiguous - bits.unambiguous).mean(), *test.confidence_interval()]
     return effects
@@ -102,13 +85,15 @@ def measure(run: Path, record: Path, options: argparse.Namespace) -> None:
     """Take the figures that `record` lacks, and add them to it."""
     model, metrics = urnng.load(run), read_record(run / METRICS)
     tasks: dict[str, Callable[[], Any]] = {
-        "garden_paths": partial(garden_paths, model, options.garden_paths),
+        "garden_paths": partial(garden_paths, model, options.garden_paths, "surprisal_bits"),
         "syntaxgym": partial(suite, model, options.syntaxgym, options.syntaxgym_items),
         "blimp": partial(suite, model, options.blimp, options.blimp_items),
     }
     if model.default_decoder:
         tasks["gum"] = partial(gum_f1, model, options.gum)
-        tasks["subjects"] = partial(long_subjects, model, options.gum)
+        tasks["subjects"] = lambda: on_gum(model, options.gum, "valid")["long_subjects"]
+    if "reanalysis_bits" in model.predictor_names:
+        tasks["reanalysis"] = partial(garden_paths, model, options.garden_paths, "reanalysis_bits")
     signature = model.card().splitlines()[-1]  # it names the weights' checksum
     figures = json.loads(record.read_text()) if record.exists() else {"card": signature}
     if figures["card"] != signature:
@@ -129,8 +114,8 @@ def column(figures: dict[str, Any]) -> dict[str, str]:
         name = f"`spans` sentence F1 on GUM test (right-branching: {f1['right_branching']:.1f})"
         cells[name] = f"{f1['model']:.1f}"
     if subjects := figures.get("subjects"):
-        name = f"Long subjects found, of {subjects['count']} in GUM dev"
-        cells[name] = f"{subjects['found']:.0f}%"
+        name = f"Long subjects found, of {subjects['spans']} in GUM dev"
+        cells[name] = f"{subjects['recall']:.0f}%"
     for split, text in [("test", "Alice (test)"), ("valid", "held-out sentences (valid)")]:
         if split in figures:
             cells[f"Perplexity with end, on {text}"] = f"{figures[split]:.1f}"
