@@ -115,7 +115,7 @@ def column(figures: dict[str, Any]) -> dict[str, str]:
         cells[name] = f"{f1['model']:.1f}"
     if subjects := figures.get("subjects"):
         name = f"Long subjects found, of {subjects['spans']} in GUM dev"
-        cells[name] = f"{subjects['recall']:.0f}%"
+        cells[name] = f"{subjects['recall']:.1f}%"
     for split, text in [("test", "Alice (test)"), ("valid", "held-out sentences (valid)")]:
         if split in figures:
             cells[f"Perplexity with end, on {text}"] = f"{figures[split]:.1f}"

@@ -19,8 +19,10 @@ SAMPLES = 20  # trees held for each sentence, before and after
 
 
 def show_garden_path(model: Model) -> None:
-    """Draw the sentence's tree, and print each word's surprisal with and without the comma."""
-    print(f"A garden-path sentence: {GARDEN_PATH}\n\n{model.parse(GARDEN_PATH).draw()}\n")
+    """Draw the sentence's tree, and print each word's surprisal, with and without the comma."""
+    print(f"{CONTROL}\n\n{model.parse(CONTROL).draw()}\n")
+    print('Without the comma, it is a garden path: "the deer" can be misread as what was hunted.')
+    print(f"\n{model.parse(GARDEN_PATH).draw()}\n")
     misled, warned = model.surprisal([GARDEN_PATH, CONTROL])
     print(f"{'Surprisal in bits':<18}{'no comma':>10}{'comma':>8}")
     for row, control in zip(misled[:-1], (r for r in warned if r.word != ","), strict=False):

@@ -1,8 +1,8 @@
 """Starts worker processes, passes signals on to them, and reports how they ended.
 
 Workers are given the job's resolved settings, and never see Hydra's command line. We do not use
-Lightning's launcher, because it runs the whole command again for each rank. In a sweep, the ranks
-would then get different folders and trials.
+Lightning's launcher, because it runs the whole command again for each rank. In a search, each
+rank would then draw settings of its own.
 """
 
 import json
