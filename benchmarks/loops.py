@@ -1,7 +1,7 @@
 """Times a command as it is, and with one compiled CPU loop replaced by torch's operators.
 
-python benchmarks/kernels.py cells -- score english FILE --per-word
-python benchmarks/kernels.py chart -- experiment=craft model=pcfg trainer.max_steps=100
+python benchmarks/loops.py cells -- score english FILE --per-word
+python benchmarks/loops.py chart -- experiment=craft model=pcfg trainer.max_steps=100
 
 Times are of the processor, on one thread, after a first run that compiles and fills caches. Of a
 training command, only the training is timed.

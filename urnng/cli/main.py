@@ -9,7 +9,7 @@ from typing import Any
 
 from urnng.cli import flags
 from urnng.errors import InputError
-from urnng.system.startup import share_cores
+from urnng.system.startup import importing, share_cores
 
 
 class _Version(argparse.Action):
@@ -274,7 +274,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        pkgutil.resolve_name(arguments.function)(arguments)
+        with importing():
+            command = pkgutil.resolve_name(arguments.function)
+        command(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as when piped to `head`; silence Python's last flush at exit too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

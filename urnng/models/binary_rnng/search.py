@@ -22,8 +22,15 @@ from urnng.models.binary_rnng.stacks import Stacks
 from urnng.system import progress
 from urnng.text.vocabulary import END
 
-VARIANT = 0.03  # a variant's claim to a place, as a fraction of its probability
-NEGLIGIBLE = 0.001  # over the width squared: the share of the probability that earns no place
+VARIANT = 0.3  # a variant's claim to a place, as a fraction of its probability
+
+
+def _negligible(width: int) -> float:
+    """Return the log of the share of probability that earns no place: 0.05% at a width of 100.
+
+    So an easy prefix costs little, however wide the beam may grow for a hard one.
+    """
+    return math.log(min(1e-3, 500 / width**3))
 
 
 class Beam(NamedTuple):
@@ -95,7 +102,7 @@ def get_ready(pool: Stacks, beam: Beam, width: int, ending: bool = False) -> Bea
     The end can follow only a whole tree. So if `ending`, only those are returned, and their scores
     sum to the probability of completing one. Otherwise they sum to 1 in each sentence.
     """
-    negligible, depths = math.log(NEGLIGIBLE / width**2), pool.depth[beam.stacks]
+    negligible, depths = _negligible(width), pool.depth[beam.stacks]
     stacks, scores, found = beam.stacks.copy(), beam.scores.copy(), []
     deepest = np.zeros(beam.rows.max() + 1, np.int64)
     np.maximum.at(deepest, beam.rows, depths)
