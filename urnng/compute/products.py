@@ -7,7 +7,7 @@ depends on shapes alone, never on timing, so that runs repeat bit for bit.
 import platform
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -109,6 +109,13 @@ def outer(inputs: Tensor, gradients: Tensor, low: torch.dtype | None = None) -> 
     return result.addmm_(inputs[whole:].t(), gradients[whole:]) if whole < count else result
 
 
+def prepared(matrix: Tensor) -> Callable[[Tensor], Tensor]:
+    """Prepare a matrix for many small products without gradients, and return `rows @ matrix`."""
+    if _wants_onednn(matrix, 32 * matrix.numel()):
+        return partial(_rounded_onednn, weight=_packed(matrix))
+    return lambda rows: rows @ matrix
+
+
 def repeated(
     matrix: Tensor, low: torch.dtype | None = None, add: bool = False
 ) -> Callable[[Tensor, Tensor], Any]:
@@ -121,8 +128,8 @@ def repeated(
         cast = matrix.to(low)
         return lambda rows, out: store(out, rows.to(low) @ cast)
     if _wants_onednn(matrix, 32 * matrix.numel()):
-        packed = _packed(matrix)
-        return lambda rows, out: store(out, _rounded_onednn(rows, packed))
+        multiply = prepared(matrix)
+        return lambda rows, out: store(out, multiply(rows))
     return lambda rows, out: out.addmm_(rows, matrix, beta=int(add))
 
 

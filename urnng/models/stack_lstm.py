@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from urnng.compute.jit import Array, upload
-from urnng.compute.products import project
+from urnng.compute.products import prepared, project
 from urnng.compute.recurrence import one_level, recur
 from urnng.compute.schedule import Schedule
 
@@ -64,6 +64,7 @@ class StackPool:
 
     def __init__(self, lstm: StackLSTM) -> None:
         self.lstm = lstm
+        self._products = [(prepared(g.first), prepared(g.second)) for g in lstm.layers()]
         # Each entry holds the vector that was pushed and its memory, then each layer's (h, c).
         self.vectors = next(lstm.parameters()).new_zeros(1, 1 + len(lstm), 2, lstm.width)
         self.below = np.zeros(1, np.int64)
@@ -103,7 +104,8 @@ class StackPool:
         entries[:, 0, 1] = 0 if memories is None else memories.index_select(0, rows)
         for index, layer in enumerate(self.lstm.layers()):
             hidden, memory = under[:, index].unbind(1)
-            inputs, table = project(vectors, layer.first), project(hidden, layer.second)
+            by_first, by_second = self._products[index]
+            inputs, table = by_first(vectors), by_second(hidden)
             vectors, memory = one_level(children[None], table, memory, layer.bias, inputs, pushed)
             entries[:, index + 1, 0], entries[:, index + 1, 1] = vectors, memory
             pushed = np.arange(len(stacks))

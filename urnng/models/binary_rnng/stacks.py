@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from urnng.compute.jit import Array, host
-from urnng.compute.products import project
+from urnng.compute.products import prepared
 from urnng.compute.recurrence import one_level
 from urnng.models.stack_lstm import StackPool
 from urnng.text.vocabulary import PAD, START
@@ -22,6 +22,7 @@ class Stacks(StackPool):
     def __init__(self, generator: "Generator") -> None:
         super().__init__(generator.stack)
         self.generator = generator
+        self._by_left, self._by_right = map(prepared, (generator.tree.first, generator.tree.second))
 
     @property
     def depth(self) -> Array:
@@ -58,16 +59,15 @@ class Stacks(StackPool):
 
         A pair that several stacks share is composed only once.
         """
-        tree = self.generator.tree
         (lefts, left), (rights, right) = map(self.distinct_tops, (self.below[stacks], stacks))
         _, first, pushed = np.unique(
             left * len(rights) + right, return_index=True, return_inverse=True
         )
         vectors, memories = one_level(
             np.stack([left[first], len(lefts) + right[first]]),
-            torch.cat([project(lefts[:, 0], tree.first), project(rights[:, 0], tree.second)]),
+            torch.cat([self._by_left(lefts[:, 0]), self._by_right(rights[:, 0])]),
             torch.cat([lefts[:, 1], rights[:, 1]]),
-            tree.bias,
+            self.generator.tree.bias,
         )
         under = self.below[self.below[stacks]]
         return self.push(under, vectors, pushed, memories, self.depth[stacks] - 1)
