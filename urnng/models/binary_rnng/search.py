@@ -26,11 +26,11 @@ VARIANT = 0.3  # a variant's claim to a place, as a fraction of its probability
 
 
 def _negligible(width: int) -> float:
-    """Return the log of the share of probability that earns no place: 0.05% at a width of 100.
+    """Return the log of the share of probability that earns no place: 0.1% at the default width.
 
     So an easy prefix costs little, however wide the beam may grow for a hard one.
     """
-    return math.log(min(1e-3, 500 / width**3))
+    return math.log(min(1e-3, (10 / width) ** 3))
 
 
 class Beam(NamedTuple):
