@@ -42,7 +42,7 @@ Weights = dict[str, float]
 class Treebank:
     """A dev split, with each cue's chart of each sentence."""
 
-    def __init__(self, keys: dict[str, Any], kind: str, cues: Iterable[str], run: Path) -> None:
+    def __init__(self, keys: dict[str, Any], kind: str, shipped: Weights, run: Path) -> None:
         source = Source(keys)
         train, valid = (
             list(split_sentences(source.layout(), name, source.preparation))
@@ -50,10 +50,12 @@ class Treebank:
         )
         text = [sentence.words for sentence in train]
         grammars = [urnng.load(path) for path in sorted(run.glob("stages/grammar-*"))]
-        ones = {kind: dict.fromkeys(cues, 1.0)}
-        teacher = Teacher(text, read_direction(text), kind != "words", ones, grammars)
+        # A grammar's trust depends on the other cues' weights. A cue at 0 would get no chart.
+        given = {name: weight or 1e-6 for name, weight in shipped.items()}
+        teacher = Teacher(text, read_direction(text), kind != "words", {kind: given}, grammars)
         self.names, self.has_grammars = [*teacher.vote.cues], bool(grammars)
-        self._shares = teacher.vote.weights  # of a name's weight: 1, or less for a grammar
+        whole = np.array([given[name.split("-")[0]] for name in self.names], np.float32)
+        self._shares = teacher.vote.weights / whole  # 1, or less for a grammar
         self.gold = [s.tree for s in valid if len(teacher.view(s.words))]
         self.views = [teacher.view(tree.words) for tree in self.gold]
         self.charts = teacher.vote.evidence(self.views)
@@ -137,7 +139,7 @@ def main() -> None:
     def bank(name: str, **keys: Any) -> Treebank:
         keys = {"name": "files"} | {key: str(value) for key, value in keys.items()}
         keys |= {"name": name} if "root" in keys else {}
-        return Treebank(keys, kind, [*counted, "grammar"], options.runs / name)
+        return Treebank(keys, kind, shipped[kind], options.runs / name)
 
     banks = {name: bank(name, root=root / name) for name in ("gum", "craft", "keyaki")}
     banks["sinica"] = bank("sinica", train=root / "sinica/train.mrg", valid=root / "sinica/dev.mrg")

@@ -16,8 +16,8 @@ words:
   mirrored_complement: 0.1
   mirrored_cohesion: 1.8
 punctuation:
-  grammar: 14.0
-  attention: 14.0
+  grammar: 5.8
+  attention: 5.8
   last_word: 2.5
   first_word: 0.8
   next_word: 1.0
