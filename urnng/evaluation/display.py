@@ -20,7 +20,7 @@ _HEADLINES = {
     figure_names.PERPLEXITY_PER_TOKEN: "perplexity per token (the end counts as a word)",
     figure_names.PERPLEXITY_RUNNING_TEXT: "perplexity over running text (not comparable)",
     "decoder": "decoder",
-    "samples": "importance samples",
+    "samples": "particles, or samples",
     figure_names.EFFECTIVE_SAMPLES: "effective sample size",
     figure_names.RECONSTRUCTION_PERPLEXITY: "reconstruction perplexity",
     figure_names.KL: "KL, nats per sentence",

@@ -126,7 +126,8 @@ def _find(path: Path) -> Path:
         )
     raise InputError(
         f"{path}: there is no model here. Give a run's folder, or the model folder in it, which "
-        f"holds {CONFIG} once the run has validated."
+        f"holds {CONFIG} once the run has validated, or the name {' or '.join(MODELS)}."
+        + (" Only `urnng score` takes several models." if "," in str(path) else "")
     )
 
 

@@ -22,15 +22,15 @@ from urnng.models.binary_rnng.stacks import Stacks
 from urnng.system import progress
 from urnng.text.vocabulary import END
 
-VARIANT = 0.3  # a variant's claim to a place, as a fraction of its probability
+VARIANT = 0.1  # a variant's claim to a place, as a fraction of its probability
 
 
 def _negligible(width: int) -> float:
-    """Return the log of the share of probability that earns no place: 0.1% at the default width.
+    """Return the log of the share of probability that earns no place: 0.03% at the default width.
 
     So an easy prefix costs little, however wide the beam may grow for a hard one.
     """
-    return math.log(min(1e-3, (10 / width) ** 3))
+    return math.log(3e-4 * min(1, 100 / width) ** 3)
 
 
 class Beam(NamedTuple):
