@@ -1,5 +1,6 @@
 """Unsupervised training: the evidence lower bound."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import torch
@@ -41,7 +42,7 @@ class ELBO(Objective[BinaryRNNG]):
     - `branching_weight`, `branching_bound`: a penalty, in nats for each span, on q's trees for
       leaning right or left by more than the bound. A fully one-sided tree has a lean of 1.
     - `guide_weight`: the weight of log q(the guide's tree). The data module supplies that tree,
-      which may be partial.
+      which may be partial. A guided q reads the generator's word embeddings, but never trains them.
 
     The last two need exact span probabilities, and so `model.q=crf`.
     """
@@ -79,7 +80,9 @@ class ELBO(Objective[BinaryRNNG]):
     def training_step(self, batch: TrainingBatch, batch_idx: int) -> Tensor:
         """Sample trees from q, and return the loss whose gradient trains the generator and q."""
         beta, q_trains = self.beta(batch), self.q_trains(batch)
-        with torch.set_grad_enabled(q_trains):
+        # q reads the generator's embeddings. If the guide trained them, perplexity would suffer.
+        embeddings = self.network.generator.embedding.held() if self.guide_weight else nullcontext()
+        with torch.set_grad_enabled(q_trains), embeddings:
             posterior = self.network.posterior(batch.sentences)
         trees = posterior.sample(self.samples if q_trains else self.frozen_samples, batch.seeds)
         entropy = posterior.entropy()

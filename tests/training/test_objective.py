@@ -47,6 +47,20 @@ def test_the_estimators_mean_is_the_exact_gradient():
         assert (gradient(part) - expected).norm() < 0.03 * expected.norm()
 
 
+def test_the_guide_trains_q_and_nothing_of_the_generator():
+    network, batch = tiny_rnng(), Batch.of([WORDS])
+    batch.phrases = [[Phrase(0, 3, "X")]]
+    found = []
+    for weight in (1.0, 5.0):
+        step(ELBO, network, batch, epochs_done=1, guide_weight=weight)
+        found.append((gradient(network.q), gradient(network.generator)))
+    assert not torch.allclose(found[0][0], found[1][0])
+    step(ELBO, network, batch, epochs_done=1, q_epochs=0)  # the same trees, and no loss for q
+    for _, generators in found:
+        torch.testing.assert_close(generators, gradient(network.generator))
+    assert network.generator.embedding.weight.grad.any()
+
+
 def test_a_frozen_q_gets_no_gradient_and_does_not_move():
     network, batch = tiny_rnng(), Batch.of([WORDS])
     optimiser = GroupedOptimiser(network, PAPER)

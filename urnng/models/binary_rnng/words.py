@@ -1,5 +1,8 @@
 """The generator's word embeddings, which also serve as its softmax weights."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -18,6 +21,16 @@ class Words(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         """Map ids [...] to vectors [..., H]."""
         return look_up(self.weight, input)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Send no gradient to the table from whatever reads it in this block."""
+        trains = self.weight.requires_grad
+        self.weight.requires_grad_(False)
+        try:
+            yield
+        finally:
+            self.weight.requires_grad_(trains)
 
     def averaged(self, batch: Batch, start: int, end: int) -> Tensor:
         """Return [B, N+2, H]: the two boundary symbols, and each word as the mean of its pieces."""
