@@ -172,12 +172,17 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_default_runs_figures_are_those_of_its_records():
     page = (ROOT / "docs/trees.md").read_text()
+    titles = {"default": "default", "induce": "`experiment=induce`", "rnnlm": "`model=rnnlm`"}
     for column, corpus in enumerate(["gum", "craft", "keyaki", "sinica"]):
-        for name, title in [("default", "default"), ("rnnlm", "`model=rnnlm`")]:
+        for name, title in titles.items():
             runs = map(read_json, ROOT.glob(f"results/trees/{corpus}/{name}-*/metrics.json"))
-            found = [run.get("test", run["valid"])["perplexity_with_end"] for run in runs]
-            cell = page.split(f"| Perplexity, {title} |")[1].split("|")[column]
-            assert cell.split()[:1] == ([f"{sum(found) / len(found):.1f}"] if found else [])
+            splits = [run.get("test", run["valid"]) for run in runs]
+            rows = {"Perplexity": [split["perplexity_with_end"] for split in splits]}
+            if name != "rnnlm":
+                rows["F1"] = [split["f1"]["spans"]["sentence_f1"] for split in splits]
+            for row, found in rows.items():
+                cell = page.split(f"| {row}, {title} |")[1].split("|")[column]
+                assert cell.split()[0] == f"{sum(found) / len(found):.1f}"
 
 
 def test_the_results_table_is_what_the_recorded_runs_give(cli):
