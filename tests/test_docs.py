@@ -52,7 +52,8 @@ def desk(tmp_path, monkeypatch, trained, write, cli, encoder):
     held_out = "".join(more.splitlines(keepends=True)[:6])
     for name in ("my.txt", "train.txt"):
         write(name, text)
-    write("book.txt", "\n".join(map(str.capitalize, text.splitlines())).replace(" .", "."))
+    for name in ("book.txt", "books/one.txt"):
+        write(name, "\n".join(map(str.capitalize, text.splitlines())).replace(" .", "."))
     for name in ("dev.txt", "test.txt"):
         write(name, held_out)
     write("items.csv", "item,text\n" + "".join(f'1,"{line}"\n' for line in text.splitlines()))

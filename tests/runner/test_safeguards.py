@@ -59,7 +59,7 @@ def test_a_failed_extension_leaves_the_finished_run_as_it_was(tmp_path, trained,
 def test_the_last_weights_meet_the_best_on_the_whole_split(tmp_path, monkeypatch):
     """A part of the split can look far better than the whole does."""
     monkeypatch.setattr(
-        "lightning_modules.objectives.base.selection_perplexity", lambda figures: 1.0
+        "lightning_modules.objectives.optimising.selection_perplexity", lambda figures: 1.0
     )
     fit(tmp_path / "one", "model=rnnlm", "trainer.limit_val_batches=1")
     keys = "trainer.limit_val_batches=1", "trainer.max_epochs=2", "trainer.max_steps=7"
