@@ -141,6 +141,20 @@ def test_a_generator_whose_forms_differ_is_refused(kind, message):
             use()
 
 
+@pytest.mark.parametrize(
+    ("setting", "key"), [({"stack": "gru"}, "model.stack"), ({"pointer": True}, "data.context")]
+)
+def test_a_generator_that_ignores_a_setting_is_refused(setting, key):
+    class Deaf(BinaryRNNG, family="deaf"):
+        def build_generator(self, words):
+            return Generator(words, layers=1, dropout=0.0)
+
+    del FAMILIES["deaf"]
+    Deaf(9, width=4)
+    with pytest.raises(InputError, match=f"ignores {key}"):
+        Deaf(9, width=4, **setting)
+
+
 def test_search_and_scoring_use_a_generators_own_steps():
     own, stock = with_generator(Whole), Model(tiny_rnng(), VOCABULARY)
     assert own.score(SHORT).log_p == pytest.approx(stock.score(SHORT).log_p - 1)

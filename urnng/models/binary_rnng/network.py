@@ -12,6 +12,7 @@ from urnng.batches import Batch
 from urnng.compute.jit import Array, host
 from urnng.crf import BinaryTrees, TreeCRF
 from urnng.crf.transitions import Transitions
+from urnng.errors import InputError
 from urnng.models.abilities import (
     BEAM,
     Analyses,
@@ -43,6 +44,7 @@ from urnng.models.binary_rnng.vectors import tree_vectors
 from urnng.models.binary_rnng.walker import BinaryWalker, sure_shares
 from urnng.models.network import Network, TrainingText
 from urnng.models.particles import estimate
+from urnng.models.stack import stack_named
 from urnng.models.words import Words
 from urnng.pretrained import Encoder, open_encoder
 from urnng.system import progress
@@ -140,6 +142,15 @@ class BinaryRNNG(
                 "q_encoder_revision": self.encoder.revision,
             }
         self.generator = self.build_generator(self.build_words(vocabulary_size))
+        ignored = {
+            "model.stack": stack != "lstm" and type(self.generator.stack) is not stack_named(stack),
+            "data.context": pointer and self.generator.pointer is None,
+        }
+        if keys := " and ".join(filter(ignored.get, ignored)):
+            raise InputError(
+                f"{type(self).__name__}.build_generator ignores {keys}. Give the generator the "
+                "`stack` and `pointer` of `self.config`."
+            )
         self.q = self.build_span_encoder()
         self.initialise_uniformly(init_range)
 

@@ -7,11 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from urnng.compute.jit import Array, upload
+from urnng.compute.jit import Array
 from urnng.compute.products import prepared, project
 from urnng.compute.recurrence import one_level, recur
 from urnng.compute.schedule import Schedule
 from urnng.models.stack.network import StackNetwork, Write
+from urnng.models.stack.pool import StackPool
 
 
 class Gates(nn.Module):
@@ -59,10 +60,10 @@ class StackLSTM(StackNetwork, nn.ModuleList, name="lstm"):
         layers = [(prepared(g.first), prepared(g.second), g.bias) for g in self.layers()]
 
         def write(
-            states: Tensor, below: Array, stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
+            pool: StackPool, stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
         ) -> None:
             distinct, slots = np.unique(stacks, return_inverse=True)
-            (under,) = upload(states.device, distinct)
+            states, under = pool.states, pool.upload(distinct)
             for index, (by_first, by_second, bias) in enumerate(layers):
                 hidden, new = (
                     states[2 * index].index_select(0, under),

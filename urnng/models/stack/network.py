@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import torch
@@ -13,9 +13,12 @@ from urnng.compute.jit import Array, upload
 from urnng.compute.schedule import Schedule
 from urnng.errors import InputError
 
+if TYPE_CHECKING:
+    from urnng.models.stack.pool import StackPool
+
 CPU_BUDGET, DEVICE_BUDGET = 2**22, 2**27  # numbers in the `below` of one `push`, in a search
 STACKS: dict[str, Callable[..., "StackNetwork"]] = {}
-Write = Callable[[Tensor, Array, Array, Tensor, Array, Tensor], None]
+Write = Callable[["StackPool", Array, Tensor, Array, Tensor], None]
 
 
 class StackNetwork(nn.Module):
@@ -72,18 +75,17 @@ class StackNetwork(nn.Module):
     def writer(self) -> Write:
         """Return the function that makes new states during a search. Override it only for speed.
 
-        It is given the states [P, entries, H] so far, the entry below each, M stacks, a table of
-        vectors, the row of it to push on each stack, and a tensor [P, M, H] to fill.
+        It is given the pool of states so far, M stacks in it, a table of vectors, the row of it to
+        push on each stack, and a tensor [P, M, H] to fill.
         """
 
         def write(
-            states: Tensor, below: Array, stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
+            pool: "StackPool", stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
         ) -> None:
-            paths = [stacks]
-            while (under := below[paths[-1]]).any():
-                paths.append(under)
-            depths = np.count_nonzero(paths, axis=0)
+            states, depths, paths = pool.states, pool.depth[stacks] + 1, [stacks]
             reach = depths.clip(1, None if self.reads_whole_stack else 1)
+            for _ in range(reach.max(initial=1) - 1):
+                paths.append(pool.below[paths[-1]])
             budget = (CPU_BUDGET if states.is_cpu else DEVICE_BUDGET) // self.width // len(states)
             for group in by_length(reach.tolist(), len(stacks), budget):
                 entries = np.stack([path[group] for path in paths[: reach[group[0]]]], axis=1)

@@ -28,6 +28,11 @@ class StackPool:
         self.source = np.zeros(1, np.int64)  # equal in entries that pushed the same vector
         self.count = self._live = self._sources = 1
 
+    @property
+    def states(self) -> Tensor:
+        """The network's state [P, entries, H] at each entry."""
+        return self.vectors[2:]
+
     def hidden(self, stacks: Array) -> Tensor:
         """Return the network's output [M, H] for each of these stacks [M]."""
         return self.vectors[self._output].index_select(0, self.upload(stacks))
@@ -59,7 +64,7 @@ class StackPool:
             self.vectors[1, new] = 0
         else:
             torch.index_select(memories, 0, rows, out=self.vectors[1, new])
-        self._write(self.vectors[2:], self.below, stacks, vectors, pushed, self.vectors[2:, new])
+        self._write(self, stacks, vectors, pushed, self.states[:, new])
         return np.arange(new.start, new.stop)
 
     def push_ids(self, stacks: Array, table: nn.Embedding, ids: Array, tag: Any = -1) -> Array:
