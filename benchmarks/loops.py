@@ -5,6 +5,13 @@ python benchmarks/loops.py spans -- experiment=craft trainer.max_steps=100
 
 Times are of the processor, on one thread, after a first run that compiles and fills caches. Of a
 training command, only the training is timed.
+
+A loop is written by hand only if some command would take a quarter longer without it. In seconds
+on an AMD EPYC with AVX2, from one or two runs:
+
+    loop    command                                    with it   without
+    spans   parse english, on 34,000 words                 1.5       2.4
+    cells   score english --per-word, on 5,900 words       8.2      10.3
 """
 
 import argparse

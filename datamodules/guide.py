@@ -22,6 +22,7 @@ from datamodules.preparation import split_sentences
 from datamodules.source import Source
 from urnng import induction
 from urnng.arguments import Count, Finite, Whole, checked, checked_value, refuse_unknown
+from urnng.config import with_cue_weights
 from urnng.errors import InputError
 from urnng.induction.cues import Cue
 from urnng.induction.direction import read_direction
@@ -38,6 +39,7 @@ from urnng.text.seen import sentence_digest
 from urnng.trees.subsets import restrict
 from urnng.trees.tree import Tree
 
+_VERSION = 2  # of what the cache holds
 _COUNTED = 50_000  # the cues gather their counts from this many sentences, or all that they vote on
 _AT_ONCE = 500  # sentences
 _GIVEN_WEIGHT = 1000.0  # of `induce.trees`, which so overrule the other cues
@@ -128,9 +130,10 @@ class Guide:
         else:
             trees = self._read_trees(plan.gold, "induce.gold")
         if len(trees) < (plan.gold_count or 1):
+            fewer = ", or lower induce.gold_count" if plan.gold_count else ""
             raise InputError(
                 f"induce.gold={plan.gold} has {len(trees):,} trees, which is too few. Give a file "
-                f"of bracketed trees{', or lower induce.gold_count' * bool(plan.gold_count)}."
+                f"of bracketed trees{fewer}."
             )
         return trees
 
@@ -165,20 +168,31 @@ class Guide:
         key = [
             [file_digest(path) for path in sorted(Path(induction.__file__).parent.glob("*.py"))],
             [corpus.key, plan.weights, plan.direction, self.punctuation, plan.vote_on],
-            [plan.grammar_steps, self.seed, plan.cues],
+            [plan.grammar_steps, self.seed, plan.cues, _VERSION],
             outside_source(keys["_target_"] for keys in plan.cues.values()),
             encoder and [encoder.name, encoder.revision],
             [list(map(str, trees)) for trees in (self.gold, self._given)],
         ]
         with entry("guides", key, lambda folder: self._vote(corpus, encoder, device, folder)) as at:
             vote = dict(json.loads((at / "vote.json").read_bytes()))
+            self._refuse_idle_weights(vote["weights"])
             corpus.take_phrases(at, ["X"], share=vote["sentences"] / len(corpus.lengths))
             for path in at.glob("*.mrg") if copy_to else ():
                 write_text(Path(copy_to or "", path.name), path.read_text("utf-8"))
         return vote
 
+    def _refuse_idle_weights(self, used: str) -> None:
+        """Raise InputError if only the set of weights that this text does not use was changed."""
+        fitted = with_cue_weights({})["weights"]
+        changed = [name for name, weights in self.plan.weights.items() if weights != fitted[name]]
+        if changed and used not in changed:
+            raise InputError(
+                f"induce.weights.{changed[0]} has no effect, since this text's cues have the "
+                f"weights induce.weights.{used}. Change those."
+            )
+
     def _sample(self, corpus: Corpus, count: int) -> dict[int, tuple[str, ...]]:
-        """Return up to `count` training sentences as they were typed, by their index."""
+        """Return up to `count` training sentences as they were written, by their index."""
         rows = enumerate(zip(corpus.read_again(), self._drawn(corpus, count), strict=True))
         return {index: sentence.words for index, (sentence, drawn) in rows if drawn}
 
@@ -227,4 +241,5 @@ class Guide:
         (folder / "phrases").write_bytes(phrases)
         counts.tofile(folder / "phrase_counts")
         vote = {"direction": parser.direction, "sentences": len(chosen), "trust": parser.trust}
-        write_json(folder / "vote.json", vote | {"minutes": (time.monotonic() - start) / 60})
+        vote |= {"weights": parser.kind, "minutes": (time.monotonic() - start) / 60}
+        write_json(folder / "vote.json", vote)

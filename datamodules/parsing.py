@@ -158,8 +158,8 @@ def _as_conllu(parser: str, sentences: list[str]) -> str:
     docs = (_document(pipeline, tokens) for tokens in split)
     rows = []
     for doc, tokens in zip(pipeline.pipe(docs, batch_size=250), split, strict=True):
-        for token, typed in zip(doc, tokens, strict=True):
-            word, head = typed.removesuffix(" "), 0 if token.head == token else token.head.i + 1
+        for token, spaced in zip(doc, tokens, strict=True):
+            word, head = spaced.removesuffix(" "), 0 if token.head == token else token.head.i + 1
             rows.append(f"{token.i + 1}\t{word}\t_\t_\t_\t_\t{head}\t{token.dep_ or '_'}\t_\t_\n")
         rows.append("\n")
     return "".join(rows)

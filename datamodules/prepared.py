@@ -46,7 +46,7 @@ def open_corpus(
     """Return the prepared corpus, reading the files only if the cache has no intact copy.
 
     A vocabulary is built from the training text unless `vocabulary` is given. With `trees`,
-    training batches include their trees, and with `words`, their words as they were typed.
+    training batches include their trees, and with `words`, their words as they were written.
     Quotation marks in training prose are spelt as any given vocabulary spells them.
     """
     key = {

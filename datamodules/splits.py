@@ -36,7 +36,7 @@ def _format_of_trees(path: Path) -> Format:
 
 
 class SplitReader:
-    """Yields the sentences of a split, with their words as typed.
+    """Yields the sentences of a split, with their words as written.
 
     Once they are read, `left_out` counts the others by cause, and `formats` counts the files.
     `knows` is a `Vocabulary.knows`, to respell the quotation marks of prose.

@@ -57,8 +57,8 @@ class TextDataModule(CorpusModule):
       data can only be used to validate, test or predict.
     - `name`: a corpus, as `data=` chooses one on the command line. An example is
       `TextDataModule(name="ptb", root="treebank_3")`.
-    - `recipe`: a recipe, such as `"paper"`, whose `data.*` settings to use. You need not give it if
-      you give it to `for_data`.
+    - `recipe`: a recipe, such as `"paper"`, whose `data.*` settings to use. By default it is the
+      module's.
     - `induce`: changes to the `induce.*` settings of the guide, such as `{"vote_on": 1000}`.
     - Any other keyword is a `data.*` setting, such as `lowercase=True`.
 
@@ -88,14 +88,15 @@ class TextDataModule(CorpusModule):
         self._name, self._recipe = name, recipe
         changes = {key: _as_text(value) for key, value in (induce or {}).items()}
         self._induction = with_cue_weights({**defaults().induce} | changes)
-        self._source = _source(self._keys)
-        refuse_leak(self._keys)
+        self._changes_guide = bool(changes)
+        self._source = _source(keys := self._keys("fast"))
+        refuse_leak(keys)
         # The corpus, and whether it was opened with trees and with words.
         self._opened: tuple[Corpus, bool, bool] | None = None
 
-    @property
-    def _keys(self) -> dict[str, Any]:
-        keys: dict[str, Any] = {**defaults(data=self._name, recipe=self._recipe or "fast").data}
+    def _keys(self, recipe: str) -> dict[str, Any]:
+        """Return the `data.*` settings for a module of this recipe."""
+        keys: dict[str, Any] = {**defaults(data=self._name, recipe=self._recipe or recipe).data}
         if self._is_held_out_only:  # a layout needs each split, though these will not be used
             keys |= dict.fromkeys(
                 ["train", "valid"], self._given.get("valid", self._given.get("test"))
@@ -110,23 +111,16 @@ class TextDataModule(CorpusModule):
         if self._is_held_out_only:
             raise InputError("This data has nothing to train on. Give it train=FILE.")
 
-    def follow_recipe(self, recipe: str) -> None:
-        """Adopt the `data.*` settings of the module's recipe. `for_data` calls this.
-
-        It raises `InputError` if this data was made with another recipe.
-        """
-        if self._recipe not in (None, recipe):
-            raise InputError(f"This data follows recipe={self._recipe!r}. Give for_data that too.")
-        self._recipe = recipe
-
-    def training_text(self, *, trees: bool, guided: bool, words: bool) -> Corpus:
+    def training_text(self, *, recipe: str, trees: bool, guided: bool, words: bool) -> Corpus:
         """Read the files and build a vocabulary, and return the corpus. `for_data` calls this.
 
         With `trees`, training batches will include their trees, and with `words`, their words as
         written. If `guided`, they will include any trees given as `trees=` or by `parser=`.
         """
         self._require_training_text()
-        self._source = _source(self._keys)
+        if self._recipe not in (None, recipe):
+            raise InputError(f"This data follows recipe={self._recipe!r}. Give for_data that too.")
+        self._source = _source(self._keys(recipe))
         trees |= guided and self._source.is_given_trees
         self._opened = self._source.open(None, trees, words), trees, words
         if changes := self._opened[0].notes.get("text"):
@@ -144,11 +138,13 @@ class TextDataModule(CorpusModule):
             self._require_training_text()
         guided = fitting and bool(getattr(module, "guide_weight", 0))
         trees = (fitting and module.needs_trees) or (guided and self._source.is_given_trees)
+        if fitting and self._changes_guide and (trees or not guided):
+            raise InputError("induce has no effect, since no vote guides this module. Drop it.")
         words = model.network.reads_words
         corpus, had_trees, had_words = self._opened or (None, False, False)
         suits = (had_trees == trees or not fitting) and had_words == words
         if not (corpus and suits and corpus.vocabulary is model.vocabulary):
-            keys = self._keys | self._options_of(model.vocabulary)
+            keys = self._keys(module.recipe) | self._options_of(model.vocabulary)
             self._source = _source(keys, trains=not self._is_held_out_only)
             corpus = self._source.open(model.vocabulary, trees, words)
             corpus.vocabulary = model.vocabulary

@@ -23,6 +23,17 @@ def _takes(target: Any, name: str) -> bool:
     return name in inspect.signature(target).parameters
 
 
+def _refuse_lost_keys(objective: Any, keys: set[str]) -> None:
+    """Raise InputError if a subclass's constructor would not pass on its parent's settings."""
+    taken = inspect.signature(objective).parameters
+    passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values())
+    if not passes_on and (lost := sorted(keys - taken.keys())):
+        raise InputError(
+            f"{objective.__name__} would lose the recipe's {', '.join(lost)}. Give its __init__ "
+            "**kwargs, and pass them on to super().__init__."
+        )
+
+
 def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return train.py's defaults for an objective class, changed by `for_data`'s keywords."""
     given = dict(given)
@@ -56,13 +67,10 @@ def default_settings(objective: Any, given: Mapping[str, Any]) -> dict[str, Any]
         settings[section] = OmegaConf.to_container(config[section], resolve=True)
     if family is not None:
         settings["model"] = {k: v for k, v in settings["model"].items() if _takes(family, k)}
-    passes_on = any(
-        p.kind is p.VAR_KEYWORD for p in inspect.signature(objective).parameters.values()
-    )
-    if not (passes_on and issubclass(objective, shipped)):
-        settings["objective"] = {
-            key: value for key, value in settings["objective"].items() if _takes(objective, key)
-        }
+    if issubclass(objective, shipped):
+        _refuse_lost_keys(objective, settings["objective"].keys() - {"_target_"})
+    else:  # a key of the shipped objective may mean something else here
+        settings["objective"] = {}
     for section, target in [("model", network), ("objective", objective)]:
         settings[section] |= changes.get(section, {}) | {"_target_": target}
     settings["optim"] |= changes.get("optim", {})

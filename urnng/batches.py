@@ -26,7 +26,7 @@ class Batch:
     lengths: Array  # [B]
     device: torch.device
     phrases: list[list[Phrase]] | None = None  # given trees, or those of the guide
-    words: list[tuple[str, ...]] | None = None  # as typed, for a network that `reads_words`
+    words: list[tuple[str, ...]] | None = None  # as written, for a network that `reads_words`
     pieces: Array | None = None  # [B, N, W]: with subwords, each word's piece ids, padded to W
     context: Array | None = (
         None  # [B, C]: the ids or pieces before each sentence, padded on the left

@@ -62,12 +62,9 @@ class Predictions(list[Tree | Score]):
 
 
 class TextData(Protocol):
-    """The two methods that `Objective.for_data` needs. `datamodules.TextDataModule` has them."""
+    """What `Objective.for_data` needs of its data, such as a `datamodules.TextDataModule`."""
 
-    def follow_recipe(self, recipe: str) -> None:
-        """Adopt the `data.*` settings of this recipe, such as its batch size."""
-
-    def training_text(self, *, trees: bool, guided: bool, words: bool) -> TrainingText:
+    def training_text(self, *, recipe: str, trees: bool, guided: bool, words: bool) -> TrainingText:
         """Read the training split, and return it with the vocabulary built from it."""
 
 
@@ -86,6 +83,8 @@ class Objective(LightningModule, Generic[N]):
     - `model`: the `urnng.Model` being trained, which can parse, score and be saved.
     - `network`: that model's torch module. `N` is its type, as in `Objective[BinaryRNNG]`.
     - `optimisation`: the `optim.*` settings.
+    - `recipe`: the recipe whose batches a `TextDataModule` serves it. Unless `for_data` built the
+      module, this follows from its scheduler.
     - `validation`: the number of samples and the temperature that validation uses.
     - `evaluation`: the same for `trainer.test` and `trainer.predict`.
     - `history`: a dictionary of metrics for each logged step and each validation so far.
@@ -107,6 +106,7 @@ class Objective(LightningModule, Generic[N]):
         self.save_hyperparameters(ignore=["model", "optimisation", "validation"])
         self.model, self.optimisation, self.seed = model, optimisation, 1
         self.validation, self.evaluation = validation, model.sampling(PARTICLES)
+        self.recipe = "paper" if optimisation.scheduler == "paper" else "fast"
         # A loaded network is in evaluation mode, and Lightning would train it without dropout.
         self.network = cast(N, model.network.train())
         self.schedule, self.sums, self._held_out = Schedule(), StepSums(), HeldOutMetrics()
@@ -136,11 +136,16 @@ class Objective(LightningModule, Generic[N]):
 
         settings = default_settings(cls, settings)
         config = ModuleConfig[Any](settings, Objective)
-        data.follow_recipe(settings["recipe"])
+        recipe = settings["recipe"]
         text = data.training_text(
-            trees=config.needs_trees, guided=config.is_guided, words=config.reads_words
+            recipe=recipe,
+            trees=config.needs_trees,
+            guided=config.is_guided,
+            words=config.reads_words,
         )
-        return cast(Self, config.module(Model(config.network(text), text.vocabulary)))
+        module = config.module(Model(config.network(text), text.vocabulary))
+        module.recipe = recipe
+        return cast(Self, module)
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]

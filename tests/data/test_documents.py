@@ -78,7 +78,12 @@ def test_adding_a_document_moves_no_stretch(write):
 
 def test_a_list_of_strings_is_read_as_the_lines_of_a_file(whole_contexts):
     data = TextDataModule(train=[A, B, "", C, D], valid=["the end"], context=9, min_count=1)
-    assert contexts(data.training_text(trees=False, guided=False, words=False)) == ["", A, "", C]
+    assert contexts(data.training_text(recipe="fast", trees=False, guided=False, words=False)) == [
+        "",
+        A,
+        "",
+        C,
+    ]
 
 
 def test_some_training_sentences_have_little_context_or_none(write):

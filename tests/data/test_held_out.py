@@ -134,7 +134,7 @@ def test_untokenised_text_is_refused_unless_its_format_is_named(write, split, ra
 def test_strings_are_sentences_and_a_mistyped_file_is_not(write, caplog):
     def read(*splits, **keys):
         data = TextDataModule(*splits, min_count=1, **keys)
-        return texts(data.training_text(trees=False, guided=False, words=False))
+        return texts(data.training_text(recipe="fast", trees=False, guided=False, words=False))
 
     assert read(["a b", "c"], ["see a.txt ."]) == (["a b", "c"], ["see a.txt ."])
     assert read([str(write("my text", "a b"))], ["b a"]) == (["a b"], ["b a"])

@@ -114,6 +114,7 @@ class Leftward(SentenceCue):
         (["induce.gold_count=3"], "needs trees"),
         (["induce.punctuation=false", "data.keep_punctuation=true"], "hides the marks"),
         (["+induce.weights.words.gramar=1"], "Did you mean"),
+        (["+induce.weights.words.brevity=9"], "have the weights induce.weights.punctuation"),
         (["induce.direction=left"], "head_final"),
         (["+induce.cues.mine={_target_:builtins.dict,weight:1}"], "subclass of"),
         (["recipe=paper", "induce.vote_on=3"], "induce.vote_on has no effect"),

@@ -56,6 +56,14 @@ def test_other_evaluation_settings_only_evaluate_again(tmp_path, trained, capsys
     assert "has finished" in capsys.readouterr().err
 
 
+def test_a_run_whose_weights_were_deleted_keeps_its_figures(tmp_path, trained):
+    unwanted = shutil.ignore_patterns("model", "checkpoints")
+    shutil.copytree(trained(), run := tmp_path / "run", ignore=unwanted)
+    with pytest.raises(InputError, match="seed was 1, not 2"):
+        fit(run, "seed=2")
+    assert read_json(run / "metrics.json") == read_json(trained() / "metrics.json")
+
+
 def test_a_sweep_trains_once_however_it_is_evaluated(tmp_path, capsys):
     job(tmp_path, "evaluation.samples=2")
     job(tmp_path, "evaluation.samples=3")

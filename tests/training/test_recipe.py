@@ -78,7 +78,7 @@ def test_weight_decay_lasts_as_many_epochs_at_any_batch_and_width():
 
 def test_word_biases_start_as_the_texts_frequencies():
     module = ELBO.for_data(data := sample(recipe=None), **DEFAULT)
-    text = data.training_text(trees=False, guided=False, words=False)
+    text = data.training_text(recipe="fast", trees=False, guided=False, words=False)
     drawn = module.network.generator.word_bias.softmax(0) * (len(text.tokens) + len(text.lengths))
     the = text.vocabulary.id_of("the")
     expected = torch.tensor([60.0, np.sum(text.tokens == the)]).float()

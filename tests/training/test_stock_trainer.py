@@ -303,7 +303,7 @@ def test_a_loaded_module_trains_on_new_text_as_init_from_does(tmp_path, trained)
     module = ELBO.load_from_checkpoint(source / "checkpoints/last.ckpt", samples=3)
     fitter = trainer()
     fitter.validate(module, sample(sentences=30), verbose=False)
-    fitter.fit(module, sample(sentences=30))
+    fitter.fit(module, sample(sentences=30, recipe=None))  # the module's recipe gives the batches
     rates = ["optim.lr=1.0", "objective.anneal_epochs=2"]  # the checkpoint's, not fine-tuning's
     run = trained(PAPER, f"init_from={source}", "data.sentences=30", "objective.samples=3", *rates)
     assert_same_weights(module.state_dict(), last_weights(run))
@@ -343,6 +343,11 @@ def test_for_data_leaves_a_users_hydra_alone(write):
         assert compose("theirs") == {"a": 1}
 
 
+class Forgetful(ELBO):
+    def __init__(self, model, optimisation, validation, samples=3):
+        super().__init__(model, optimisation, validation, samples=samples)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -355,6 +360,11 @@ def test_for_data_leaves_a_users_hydra_alone(write):
             "optim.lr has no effect",
         ),
         (lambda: ELBO.for_data(sample()), "Give for_data that too"),
+        (lambda: Forgetful.for_data(sample(recipe=None)), "would lose the recipe's .*guide_weight"),
+        (
+            lambda: trainer().fit(ELBO.for_data(sample(), **SMALL), sample(induce={"vote_on": 3})),
+            "induce has no effect",
+        ),
         (lambda: ELBO.for_data(TextDataModule(test="a.txt")), "train=FILE"),
         (
             lambda: ELBO.for_data(sample(), **SMALL, optimizer=torch.optim.LBFGS).build_optimiser(),
@@ -371,6 +381,14 @@ def test_for_data_leaves_a_users_hydra_alone(write):
 def test_mistakes(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_one_data_module_serves_each_module_its_own_recipes_batches():
+    data = sample(recipe=None)
+    modules = [NextWord.for_data(data, width=8, recipe=recipe) for recipe in ("fast", "paper")]
+    for module in modules:
+        trainer().fit(module, data)
+    assert [module.global_step for module in modules] == [math.ceil(60 / 8), math.ceil(60 / 16)]
 
 
 def test_predict_needs_a_test_split(write):
@@ -443,6 +461,7 @@ def test_lr_find_sets_the_rate_and_leaves_no_other_trace(tmp_path, recipe):
 def test_the_manuals_objective_works_with_an_optimiser_of_the_users():
     mine = from_the_manual()
     assert issubclass(mine["BestTree"], Objective)
+    assert mine["BestTree"].for_data(sample(recipe=None), **DEFAULT).samples == 8  # not the ELBO's
     data = sample()
     module = mine["BestTree"].for_data(data, **SMALL, optimizer=SignDescent)
     before = (bias := module.network.generator.word_bias).clone()

@@ -126,7 +126,7 @@ class Network(nn.Module):
 
     @property
     def reads_words(self) -> bool:
-        """Whether its batches need `Batch.words`, the words as typed, as well as their ids."""
+        """Whether its batches need `Batch.words`, the words as written, as well as their ids."""
         return False
 
     @property

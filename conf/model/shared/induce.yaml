@@ -8,5 +8,5 @@ gold: null # a file of gold trees, whole or partial, that correct the vote; trai
 gold_count: null # use only this many of the gold trees, drawn by the seed
 grammar_steps: null # the training steps of each grammar; null: by the text's size; 0: no grammars
 trees: null # a file of trees from an unsupervised parser of your own, which overrule the vote
-weights: {} # changes to those in urnng/induction/weights.yaml, such as {words: {brevity: 0}}
+weights: {} # changes to those in urnng/induction/weights.yaml, such as {punctuation: {brevity: 0}}
 cues: {} # cues of your own, by name, each with a _target_ and a weight

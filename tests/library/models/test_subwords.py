@@ -154,7 +154,7 @@ def test_the_training_text_is_spelt_as_any_other(write):
 
     path = write("a.txt", "\n".join(SENTENCES * 2))
     corpus = TextDataModule(path, path, subwords=300).training_text(
-        trees=False, guided=False, words=False
+        recipe="fast", trees=False, guided=False, words=False
     )
     expected = [corpus.vocabulary.encode(sentence.split())[0] for sentence in SENTENCES * 2]
     np.testing.assert_array_equal(corpus.batch(range(6)).pieces, Batch.of(expected).pieces)
