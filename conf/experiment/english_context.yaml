@@ -1,0 +1,20 @@
+# @package _global_
+# `english` with a Transformer over the stack, and the passage as context. Add data.root=DIR.
+defaults:
+  - english
+
+init_frequencies: true
+
+model:
+  stack: transformer
+
+size:
+  width: 224
+  layers: 4
+  dropout: 0.0
+
+data:
+  context: 512
+
+evaluation:
+  samples: 20
