@@ -139,23 +139,26 @@ def repeated(
 
 class _Project(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, matrix: Tensor) -> Tensor:
-        ctx.save_for_backward(rows if ctx.needs_input_grad[1] else None, matrix)
+    def forward(ctx: Any, rows: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
         ctx.low = autocast_dtype(matrix)
-        return matmul(rows, matrix, ctx.low)
+        rows = rows.to(ctx.low or rows.dtype)
+        ctx.save_for_backward(rows if ctx.needs_input_grad[1] else None, matrix)
+        product = matmul(rows, matrix, ctx.low).to(matrix.dtype)
+        return product if bias is None else product.add_(bias)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, matrix = ctx.saved_tensors
-        gradient = gradient.contiguous()
+        d_bias = gradient.sum(0) if ctx.needs_input_grad[2] else None
+        gradient = gradient.to(ctx.low or gradient.dtype).contiguous()
         d_matrix = outer(rows, gradient, ctx.low) if ctx.needs_input_grad[1] else None
-        return matmul(gradient, matrix.t(), ctx.low), d_matrix
+        return matmul(gradient, matrix.t(), ctx.low), d_matrix, d_bias
 
 
-def project(rows: Tensor, matrix: Tensor) -> Tensor:
-    """Return `rows @ matrix` for rows [M, in] and a matrix [in, out], with gradients."""
-    return _Project.apply(rows, matrix)
+def project(rows: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `rows @ matrix + bias` for rows [M, in] and a matrix [in, out], with gradients."""
+    return _Project.apply(rows, matrix, bias)
 
 
 class Linear(nn.Module):
@@ -167,5 +170,5 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, rows: Tensor) -> Tensor:
-        flat = project(rows.reshape(-1, rows.shape[-1]), self.weight) + self.bias
+        flat = project(rows.reshape(-1, rows.shape[-1]), self.weight, self.bias)
         return flat.view(*rows.shape[:-1], -1)

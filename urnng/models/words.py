@@ -49,4 +49,4 @@ class Words(nn.Embedding):
 
     def logits(self, hidden: Tensor, bias: Tensor) -> Tensor:
         """Map states [M, H] to every word's unnormalised score [M, V]."""
-        return project(hidden, self.weight.t()) + bias
+        return project(hidden, self.weight.t(), bias)

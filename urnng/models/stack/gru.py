@@ -11,8 +11,8 @@ from urnng.models.stack.network import StackNetwork
 
 def _step(cell: Any, inputs: Tensor, state: Tensor) -> Tensor:
     """Do as the `nn.GRUCell` does, but with our matrix products."""
-    given = (project(inputs, cell.weight_ih.t()) + cell.bias_ih).chunk(3, dim=1)
-    held = (project(state, cell.weight_hh.t()) + cell.bias_hh).chunk(3, dim=1)
+    given = project(inputs, cell.weight_ih.t(), cell.bias_ih).chunk(3, dim=1)
+    held = project(state, cell.weight_hh.t(), cell.bias_hh).chunk(3, dim=1)
     reset, keep = ((given[n] + held[n]).sigmoid() for n in (0, 1))
     return torch.lerp((given[2] + reset * held[2]).tanh(), state, keep)
 

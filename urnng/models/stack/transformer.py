@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from urnng.compute.jit import Array, kernel, upload
-from urnng.compute.products import Linear
+from urnng.compute.products import Linear, project
 from urnng.compute.schedule import Schedule, reorder
 from urnng.models.stack.network import StackNetwork
 
@@ -63,11 +63,16 @@ def _normalised(vectors: Tensor) -> Tensor:
     return F.rms_norm(vectors, vectors.shape[-1:], eps=1e-6)
 
 
+class _Scaled(Linear):
+    def forward(self, rows: Tensor) -> Tensor:
+        return project(rows, GAIN * self.weight, self.bias)
+
+
 class _Layer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.attention, self.attended = Linear(width, 3 * width), Linear(width, width)
-        self.expand, self.contract = Linear(width, 3 * width), Linear(3 * width, width)
+        self.attention, self.attended = _Scaled(width, 3 * width), _Scaled(width, width)
+        self.expand, self.contract = _Scaled(width, 3 * width), _Scaled(3 * width, width)
 
 
 class StackTransformer(StackNetwork, name="transformer"):
@@ -84,18 +89,18 @@ class StackTransformer(StackNetwork, name="transformer"):
         super().__init__(width, state_vectors=2 * layers + 1)
         self.heads = max(n for n in range(1, max(1, width // HEAD_WIDTH) + 1) if width % n == 0)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
-        self.out, self.dropout = Linear(width, width), nn.Dropout(dropout)
+        self.out, self.dropout = _Scaled(width, width), nn.Dropout(dropout)
 
     def _read(self, items: Tensor, attend: Callable[[int, Tensor], Tensor]) -> Tensor:
         """Return the outputs [M, H]. `attend` takes a layer's queries, keys and values [M, 3H]."""
         stream = _normalised(items)
         for number, layer in enumerate(self.layers):
             assert isinstance(layer, _Layer)
-            found = attend(number, layer.attention(GAIN * _normalised(stream))).to(stream.dtype)
-            stream = stream + self.dropout(layer.attended(GAIN * found))
-            inner = F.gelu(layer.expand(GAIN * _normalised(stream)))
-            stream = stream + self.dropout(layer.contract(GAIN * inner))
-        return self.out(GAIN * _normalised(stream))
+            found = attend(number, layer.attention(_normalised(stream))).to(stream.dtype)
+            stream = stream + self.dropout(layer.attended(found))
+            inner = F.gelu(layer.expand(_normalised(stream)))
+            stream = stream + self.dropout(layer.contract(inner))
+        return self.out(_normalised(stream))
 
     def _bias(self, distances: Tensor, like: Tensor) -> Tensor:
         """Map distances [G, Q, K], negative for unseen keys, to biases [G, heads, Q, K]."""
@@ -108,7 +113,8 @@ class StackTransformer(StackNetwork, name="transformer"):
         by_head = (
             x.unflatten(2, (self.heads, -1)).transpose(1, 2) for x in (queries, keys, values)
         )
-        found = F.scaled_dot_product_attention(*by_head, attn_mask=bias)  # type: ignore[misc]
+        with torch.autocast("cpu", enabled=False):  # bfloat16 is five times slower there
+            found = F.scaled_dot_product_attention(*by_head, attn_mask=bias)  # type: ignore[misc]
         return found.transpose(1, 2).reshape(-1, self.width)
 
     def push(self, items: Tensor, below: Tensor, depths: Tensor) -> Tensor:
