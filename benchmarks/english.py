@@ -9,6 +9,7 @@ import argparse
 import json
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ from scipy import stats
 from tabulate import tabulate
 
 import urnng
+from datamodules.corpora.english import english
 from datamodules.corpora.gum import gum
 from urnng.compute.memory import keep_freed_memory
+from urnng.evaluation.corpus import language_metrics, tally_sentences
 from urnng.evaluation.f1 import f1_metrics, tally_f1
 from urnng.evaluation.suites import judge, read_suites, sampled, summarise
 from urnng.model import Model
@@ -32,15 +35,27 @@ TEXT = (
     "on reports, guides, non-fiction and magazine articles from the Open American National Corpus "
     "(free for any use)."
 )
+SUPERVISED = (
+    "**It is supervised**: it learnt from the trees that spaCy's dependency parser "
+    "`en_core_web_sm` gives that text. The parser is by Explosion, under the MIT licence, and was "
+    "trained on OntoNotes 5."
+)
 SHIPPED = {
-    "english": f"This is `english`. {TEXT} **It is supervised**: it learnt from the trees that "
-    "spaCy's dependency parser `en_core_web_sm` gives that text. The parser is by Explosion, under "
-    "the MIT licence, and was trained on OntoNotes 5.",
+    "english": f"This is `english`. {TEXT} {SUPERVISED}",
     "english_lstm": "This is `english_lstm`, the control for `english`: the same text, pieces and "
     f"optimiser, and as many weights as its generator, but no syntax. {TEXT}",
     "english_unsupervised": "This is `english_unsupervised`: the network, text and pieces of "
     f"`english`, but no parser's trees. {TEXT} Its guide came from cues in that text, whose "
     "weights were fitted once on the dev trees of four treebanks, GUM among them.",
+    "english_context": "This is `english_context`: `english` with a Transformer over the stack, "
+    f"and a pointer to the 512 tokens before the sentence. {TEXT} {SUPERVISED}",
+}
+MEASURED = (*SHIPPED, "english_transformer")
+PERPLEXITIES = {
+    "test": "Alice (test)",
+    "test_in_context": "Alice, read as a book",
+    "valid": "held-out sentences (valid)",
+    "valid_in_context": "held-out passages (valid)",
 }
 CONSTRUCTIONS = {"MVRR": "main verb or reduced relative", "NPS": "NP/S", "NPZ": "NP/Z"}
 
@@ -57,6 +72,14 @@ def gum_f1(model: Model, root: str | None) -> dict[str, float]:
     figures = on_gum(model, root, "test")
     sides = {"model": figures, "right_branching": figures["baselines"]["right_branching"]}
     return {name: side["spans"]["sentence_f1"] for name, side in sides.items()}
+
+
+def without_context(model: Model, root: Path) -> float:
+    """Return the perplexity with end on the test split of `data=english`, a sentence at a time."""
+    (path,) = english(str(root)).splits["test"].files
+    sentences = [sentence for sentence in Reader("text").read(path) if sentence.words]
+    tally = tally_sentences(model, sentences, model.sampling(20), full=False)
+    return language_metrics(tally)["perplexity_with_end"]
 
 
 def suite(model: Model, path: Path, most: int | None) -> dict[str, Any]:
@@ -92,6 +115,8 @@ def measure(run: Path, record: Path, options: argparse.Namespace) -> None:
         "syntaxgym": partial(suite, model, options.syntaxgym, options.syntaxgym_items),
         "blimp": partial(suite, model, options.blimp, options.blimp_items),
     }
+    if model.context:
+        tasks["test"] = partial(without_context, model, options.texts)
     if model.default_decoder:
         tasks["gum"] = partial(gum_f1, model, options.gum)
         tasks["subjects"] = lambda: on_gum(model, options.gum, "valid")["long_subjects"]
@@ -102,7 +127,9 @@ def measure(run: Path, record: Path, options: argparse.Namespace) -> None:
     if figures["card"] != signature:
         raise SystemExit(f"{record} is about other weights. Remove it, or give other --results.")
     figures["weights"] = sum(weight.numel() for weight in model.network.parameters())
-    figures |= {split: metrics[split]["perplexity_with_end"] for split in ("valid", "test")}
+    for split in ("valid", "test"):
+        name = f"{split}_in_context" if model.context else split
+        figures[name] = metrics[split]["perplexity_with_end"]
     write_json(record, figures)
     for name, task in tasks.items():
         if name not in figures:
@@ -119,7 +146,7 @@ def column(figures: dict[str, Any]) -> dict[str, str]:
     if subjects := figures.get("subjects"):
         name = f"Long subjects found, of {subjects['spans']} in GUM dev"
         cells[name] = f"{subjects['recall']:.1f}%"
-    for split, text in [("test", "Alice (test)"), ("valid", "held-out sentences (valid)")]:
+    for split, text in PERPLEXITIES.items():
         if split in figures:
             cells[f"Perplexity with end, on {text}"] = f"{figures[split]:.1f}"
     for key, title in [("syntaxgym", "SyntaxGym"), ("blimp", "BLiMP")]:
@@ -135,7 +162,11 @@ def column(figures: dict[str, Any]) -> dict[str, str]:
 
 def section(records: dict[str, dict[str, Any]]) -> str:
     columns = {f"`{name}`": column(figures) for name, figures in records.items()}
-    names = dict.fromkeys(name for cells in columns.values() for name in cells)
+    names: list[str] = []
+    for cells in columns.values():  # a new row goes after the one that it follows in its column
+        for before, name in pairwise([None, *cells]):
+            if name not in names:
+                names.insert(names.index(before) + 1 if before else 0, name)
     rows = [(name, *(cells.get(name, "-") for cells in columns.values())) for name in names]
     table = tabulate(rows, ["Figure", *columns], "pipe", disable_numparse=True)
     return (
@@ -149,8 +180,9 @@ def section(records: dict[str, dict[str, Any]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in SHIPPED:
+    for name in MEASURED:
         parser.add_argument(f"--{name}", metavar="RUN", type=Path)
+    parser.add_argument("--texts", type=Path, required=True, help="the data.root of data=english")
     parser.add_argument("--gum", help="GUM's repository; without it, GUM is downloaded")
     parser.add_argument("--syntaxgym", type=Path, required=True, help="the folder of its suites")
     parser.add_argument("--syntaxgym-items", type=int, help="of each suite (all)")
@@ -163,8 +195,8 @@ def main() -> None:
     parser.add_argument("--output", type=Path, help="a folder for the shipped models")
     options = parser.parse_args()
     keep_freed_memory()
-    records = {name: options.results / f"{name}.json" for name in SHIPPED}
-    runs = {name: run for name in SHIPPED if (run := getattr(options, name))}
+    records = {name: options.results / f"{name}.json" for name in MEASURED}
+    runs = {name: run for name in MEASURED if (run := getattr(options, name))}
     for name, run in runs.items():
         measure(run, records[name], options)
     print(text := section({n: read_record(path) for n, path in records.items() if path.exists()}))

@@ -1,16 +1,18 @@
 """Times per-word surprisal on a file, and measures how much each figure changes with the beam.
 
 Whole sentences' scores are timed too and, with --peer, a transformer language model. They take
-turns on the same sentences.
+turns on the same sentences. A model with context reads them as one passage, and so does its peer.
 """
 
 import argparse
 import json
 import statistics
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas
 import torch
 from workloads import Work, seconds
 
@@ -23,23 +25,46 @@ from urnng.text.reader import Reader
 PEER_BATCH = 8  # sentences of similar length
 
 
-def peer(folder: str, texts: list[str]) -> Work:
-    """Return the work of finding each token's surprisal under a causal model of transformers."""
+def peer(folder: str, texts: list[str], context: int) -> Work:
+    """Return the work of finding each token's surprisal under a causal model of transformers.
+
+    With `context`, it reads the texts as one, in windows that overlap by that many tokens.
+    """
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     tokeniser: Any = AutoTokenizer.from_pretrained(folder, local_files_only=True)
     network: Any = AutoModelForCausalLM.from_pretrained(folder, local_files_only=True)
     tokeniser.pad_token = tokeniser.eos_token
-    texts = sorted((tokeniser.bos_token + text for text in texts), key=len)
 
     @torch.inference_mode()
-    def work() -> None:
+    def apart() -> None:
+        ordered = sorted((tokeniser.bos_token + text for text in texts), key=len)
         for start in range(0, len(texts), PEER_BATCH):
-            given = tokeniser(texts[start : start + PEER_BATCH], padding=True, return_tensors="pt")
+            batch = ordered[start : start + PEER_BATCH]
+            given = tokeniser(batch, padding=True, return_tensors="pt")
             log_p = network(**given, use_cache=False).logits[:, :-1].log_softmax(2)
             log_p.gather(2, given.input_ids[:, 1:, None])
 
-    return work
+    @torch.inference_mode()
+    def as_one() -> None:
+        ids = torch.tensor([tokeniser.encode(tokeniser.bos_token + " ".join(texts))])
+        done, window = 0, network.config.max_position_embeddings
+        while done < ids.shape[1] - 1:
+            start = max(0, done - context)
+            stop = min(start + window, ids.shape[1] - 1)
+            logits = network(ids[:, start:stop], use_cache=False, logits_to_keep=stop - done).logits
+            logits.log_softmax(2).gather(2, ids[:, done + 1 : stop + 1, None])
+            done = stop
+
+    return as_one if context else apart
+
+
+def ours(model: Model, texts: list[str]) -> dict[str, Work]:
+    """Return the work of scoring each word, and that of scoring whole sentences."""
+    if not model.context:
+        return {"ours": partial(model.surprisal, texts), "by_sentence": partial(model.score, texts)}
+    score = partial(model.score_table, pandas.DataFrame({"text": [" ".join(texts)]}), "text")
+    return {"ours": partial(score, per_word=True), "by_sentence": score}
 
 
 def speeds(sides: dict[str, Work], words: int, repeats: int) -> dict[str, float]:
@@ -86,11 +111,8 @@ def main() -> None:
     words = sum(len(text.split()) for text in texts)
     result: dict[str, Any] = {"tokens": words, "threads": torch.get_num_threads()}
     if options.repeats:
-        sides: dict[str, Work] = {
-            "ours": lambda: model.surprisal(texts),
-            "ours_by_sentence": lambda: model.score(texts),
-        }
-        sides |= {"peer": peer(options.peer, texts)} if options.peer else {}
+        sides = ours(model, texts)
+        sides |= {"peer": peer(options.peer, texts, model.context)} if options.peer else {}
         result["tokens_a_second"] = speeds(sides, words, options.repeats)
     if options.wide:
         result["beside_a_wide_beam"] = changes(model, texts, options.wide)
