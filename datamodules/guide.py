@@ -240,6 +240,11 @@ class Guide:
         list(_parsed(parser, valid, folder / "guide_valid.mrg"))
         (folder / "phrases").write_bytes(phrases)
         counts.tofile(folder / "phrase_counts")
-        vote = {"direction": parser.direction, "sentences": len(chosen), "trust": parser.trust}
-        vote |= {"weights": parser.kind, "minutes": (time.monotonic() - start) / 60}
+        vote = {
+            "direction": parser.direction,
+            "sentences": len(chosen),
+            "trust": parser.trust,
+            "weights": parser.kind,
+            "minutes": (time.monotonic() - start) / 60,
+        }
         write_json(folder / "vote.json", vote)
