@@ -1,7 +1,8 @@
 """Matrix products, sent to the fastest library that torch has for them.
 
-On some AMD processors torch's default (MKL) runs at under half of oneDNN's rate. The choice
-depends on shapes alone, never on timing, so that runs repeat bit for bit.
+Torch's default, MKL, is the faster on Intel's processors, but on some of AMD's it runs at under
+half of oneDNN's rate. The choice depends on the maker and the shapes, never on timing, so that runs
+repeat bit for bit.
 """
 
 import platform
@@ -17,6 +18,7 @@ from torch.autograd.function import once_differentiable
 _TINY = 2**21  # multiplications, below which the call costs more than it saves
 _LARGE = 2**30  # above which rows are padded, to spare a second product
 _HUGE = 2**32  # above which compiling a kernel for a new shape costs less than padding
+_IS_INTEL = "Intel" in torch.cpu.get_capabilities()["cpu_name"]
 
 
 def autocast_dtype(tensor: Tensor) -> torch.dtype | None:
@@ -58,7 +60,8 @@ def _has_onednn() -> bool:
 
 
 def _wants_onednn(matrix: Tensor, work: int) -> bool:
-    return matrix.is_cpu and matrix.dtype == torch.float32 and work >= _TINY and _has_onednn()
+    suits = matrix.is_cpu and matrix.dtype == torch.float32 and work >= _TINY
+    return suits and not _IS_INTEL and _has_onednn()
 
 
 def _onednn(rows: Tensor, weight: Tensor) -> Tensor:

@@ -19,7 +19,8 @@ def other_meaning(first, *_):
 
 
 @pytest.fixture(autouse=True)
-def probe_afresh():
+def probe_afresh(monkeypatch):
+    monkeypatch.setattr(products, "_IS_INTEL", False)
     products._has_onednn.cache_clear()
     yield
     products._has_onednn.cache_clear()
@@ -63,4 +64,10 @@ def test_a_changed_operator_is_left_alone_with_a_warning(monkeypatch, operator, 
 def test_a_torch_without_onednn_needs_no_warning(monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
     monkeypatch.setattr(products, "_onednn", missing)
+    assert_every_product_is_right()
+
+
+def test_intels_processors_keep_torchs_default(monkeypatch):
+    monkeypatch.setattr(products, "_IS_INTEL", True)
+    monkeypatch.setattr(products, "_has_onednn", missing)
     assert_every_product_is_right()
