@@ -93,7 +93,8 @@ def gum(root):
     splits = ("train", "dev", "test")
     put(root / "splits.md", "".join(f"## {split}\n\n  * GUM_{split}\n" for split in splits))
     for split in splits:
-        put(root / f"const/GUM_{split}.ptb", f"(ROOT (S (DT the) (NN {split}) (VB ends)))\n" * 2)
+        tree = f"(ROOT (S (UH so) (, ,) (NN {split}) (VB ends) (. .)))\n"
+        put(root / f"const/GUM_{split}.ptb", tree * 2)
     return root
 
 

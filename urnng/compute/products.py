@@ -18,7 +18,7 @@ from torch.autograd.function import once_differentiable
 _TINY = 2**21  # multiplications, below which the call costs more than it saves
 _LARGE = 2**30  # above which rows are padded, to spare a second product
 _HUGE = 2**32  # above which compiling a kernel for a new shape costs less than padding
-_IS_INTEL = "Intel" in torch.cpu.get_capabilities()["cpu_name"]
+_IS_INTEL = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
 
 
 def autocast_dtype(tensor: Tensor) -> torch.dtype | None:

@@ -67,7 +67,8 @@ def test_a_torch_without_onednn_needs_no_warning(monkeypatch):
     assert_every_product_is_right()
 
 
+@pytest.mark.filterwarnings("error")
 def test_intels_processors_keep_torchs_default(monkeypatch):
     monkeypatch.setattr(products, "_IS_INTEL", True)
-    monkeypatch.setattr(products, "_has_onednn", missing)
+    monkeypatch.setattr(products, "_onednn", missing)
     assert_every_product_is_right()
