@@ -37,14 +37,14 @@ class Stacks(StackPool):
         stacks = self.push_ids(empty, self.generator.embedding, starts, rows * _ROW + START)
         return np.resize(stacks, count)
 
-    def shift(self, stacks: Array, words: Array) -> Array:
+    def shift(self, stacks: Array, words: Array, with_state: bool = True) -> Array:
         """Push one word onto each stack, and return the new stacks."""
         tags = self.tag[stacks] // _ROW * _ROW + words
-        return self.push_ids(stacks, self.generator.embedding, words, tags)
+        return self.push_ids(stacks, self.generator.embedding, words, tags, with_state)
 
     def extend(self, stacks: Array, pieces: Array) -> Array:
         """Join another piece to the word on top. The join is forced, so it has probability 1."""
-        return self.reduce(self.shift(stacks, pieces))
+        return self.reduce(self.shift(stacks, pieces, with_state=False))
 
     def spell(self, stacks: Array, pieces: Array) -> tuple[Array, Array]:
         """SHIFT a whole word, given as pieces [M, W], onto each stack.

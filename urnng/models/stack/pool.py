@@ -48,11 +48,12 @@ class StackPool:
         pushed: Array,
         memories: Tensor | None = None,
         tag: Any = -1,
+        with_state: bool = True,
     ) -> Array:
         """Push row `pushed[m]` of `vectors` onto each `stacks[m]`, and return the new stacks [M].
 
         `memories` are the vectors' tree LSTM memories, 0 by default, and `tag` is stored with the
-        new entries.
+        new entries. An entry that will only be popped again can do without its state.
         """
         new = self._allocate(len(stacks))
         self.below[new], self.tag[new], self.source[new] = stacks, tag, self._sources + pushed
@@ -64,13 +65,16 @@ class StackPool:
             self.vectors[1, new] = 0
         else:
             torch.index_select(memories, 0, rows, out=self.vectors[1, new])
-        self._write(self, stacks, vectors, pushed, self.states[:, new])
+        if with_state:
+            self._write(self, stacks, vectors, pushed, self.states[:, new])
         return np.arange(new.start, new.stop)
 
-    def push_ids(self, stacks: Array, table: nn.Embedding, ids: Array, tag: Any = -1) -> Array:
+    def push_ids(
+        self, stacks: Array, table: nn.Embedding, ids: Array, tag: Any = -1, with_state: bool = True
+    ) -> Array:
         """Push the embedding of each id [M] onto its stack, and return the new stacks [M]."""
         distinct, pushed = np.unique(ids, return_inverse=True)
-        return self.push(stacks, table(self.upload(distinct)), pushed, tag=tag)
+        return self.push(stacks, table(self.upload(distinct)), pushed, None, tag, with_state)
 
     def _allocate(self, count: int) -> slice:
         first, self.count = self.count, self.count + count
