@@ -7,7 +7,7 @@ from twins import END, PLAIN, START, all_trees, next_word, tiny_rnng, with_end
 
 from urnng import InputError, TreeCRF
 from urnng.batches import Batch
-from urnng.compute import softmax
+from urnng.compute import products, softmax
 from urnng.models import RNNLM, TransformerLM
 from urnng.models.abilities import Sampling
 from urnng.models.stack import StackGRU, StackNetwork, pool, transformer
@@ -150,3 +150,17 @@ def test_a_users_own_network_is_judged_by_its_numbers():
         tiny_rnng(stack=f"{__name__}.Untrue").stacks()
     with pytest.raises(InputError, match="none of .*gru.*--import"):
         tiny_rnng(stack="os.system")
+
+
+@pytest.mark.parametrize("is_guarded", [True, False])
+def test_sharp_attention_sends_no_subnormal_gradient_to_a_product(monkeypatch, is_guarded):
+    if not is_guarded:
+        monkeypatch.setattr(transformer, "NEGLIGIBLE", 0.0)
+    torch.manual_seed(0)
+    network, seen, real = TransformerLM(12, 32, 1, 0.0), [], products.outer
+    with torch.no_grad():
+        network.stack.layers[0].attention.weight.mul_(100)
+    monkeypatch.setattr(products, "outer", lambda x, dy, low: seen.append(dy) or real(x, dy, low))
+    network.log_p_words(Batch.of([list(range(4, 12))] * 2, "cpu")).sum().backward()
+    sizes = torch.cat([gradient.flatten() for gradient in seen]).abs()
+    assert ((sizes > 0) & (sizes < torch.finfo().tiny)).any() != is_guarded

@@ -1,6 +1,7 @@
 """The stack Transformer, in which each item attends to itself and to the items below it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,6 +18,9 @@ BLOCK = 32  # states that attend together in training
 # Every product is scaled by this, so that the Transformer can share the LSTM's initial range and
 # learning rate, which would otherwise be too large for it.
 GAIN = 0.35
+# A head that has learnt to attend sharply passes back subnormal numbers, which Intel's processors
+# multiply very slowly. Gradients below this count as 0.
+NEGLIGIBLE = 1e-30
 
 
 @kernel
@@ -136,6 +140,8 @@ class StackTransformer(StackNetwork, name="transformer"):
         bias = self._bias(distances, vectors)
 
         def attend(layer: int, projected: Tensor) -> Tensor:
+            if projected.requires_grad and projected.is_cpu:
+                projected.register_hook(partial(F.hardshrink, lambd=NEGLIGIBLE))
             asked, held = projected.split([self.width, 2 * self.width], dim=1)
             pairs = F.embedding(keys, held).chunk(2, dim=2)
             found = self._attention(F.embedding(queries, asked), pairs[0], pairs[1], bias)
