@@ -69,6 +69,8 @@ def _normalised(vectors: Tensor) -> Tensor:
 
 class _Scaled(Linear):
     def forward(self, rows: Tensor) -> Tensor:
+        if len(rows) < self.weight.shape[1]:  # scale whichever is smaller
+            return project(GAIN * rows, self.weight, self.bias)
         return project(rows, GAIN * self.weight, self.bias)
 
 
