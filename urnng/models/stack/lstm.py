@@ -7,12 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from urnng.compute.jit import Array
+from urnng.compute.jit import Array, upload
 from urnng.compute.products import prepared, project
 from urnng.compute.recurrence import one_level, recur
 from urnng.compute.schedule import Schedule
-from urnng.models.stack.network import StackNetwork, Write
-from urnng.models.stack.pool import StackPool
+from urnng.models.stack.network import Entries, StackNetwork, Write
 
 
 class Gates(nn.Module):
@@ -60,10 +59,10 @@ class StackLSTM(StackNetwork, nn.ModuleList, name="lstm"):
         layers = [(prepared(g.first), prepared(g.second), g.bias) for g in self.layers()]
 
         def write(
-            pool: StackPool, stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
+            pool: Entries, stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
         ) -> None:
             distinct, slots = np.unique(stacks, return_inverse=True)
-            states, under = pool.states, pool.upload(distinct)
+            states, (under,) = pool.states, upload(out.device, distinct)
             for index, (by_first, by_second, bias) in enumerate(layers):
                 hidden, new = (
                     states[2 * index].index_select(0, under),

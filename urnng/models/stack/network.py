@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -13,12 +13,19 @@ from urnng.compute.jit import Array, upload
 from urnng.compute.schedule import Schedule
 from urnng.errors import InputError
 
-if TYPE_CHECKING:
-    from urnng.models.stack.pool import StackPool
-
 CPU_BUDGET, DEVICE_BUDGET = 2**22, 2**27  # numbers in the `below` of one `push`, in a search
 STACKS: dict[str, Callable[..., "StackNetwork"]] = {}
-Write = Callable[["StackPool", Array, Tensor, Array, Tensor], None]
+
+
+class Entries(NamedTuple):
+    """The N entries of the stacks that a search has made so far. Entry 0 is the empty stack."""
+
+    states: Tensor  # [P, N, H]
+    below: Array  # [N] the entry under each
+    depth: Array  # [N] the number of entries under each
+
+
+Write = Callable[[Entries, Array, Tensor, Array, Tensor], None]
 
 
 class StackNetwork(nn.Module):
@@ -75,12 +82,12 @@ class StackNetwork(nn.Module):
     def writer(self) -> Write:
         """Return the function that makes new states during a search. Override it only for speed.
 
-        It is given the pool of states so far, M stacks in it, a table of vectors, the row of it to
-        push on each stack, and a tensor [P, M, H] to fill.
+        It is given the entries so far, the top ones of M stacks, a table of vectors, the row of it
+        to push on each stack, and a tensor [P, M, H] to fill.
         """
 
         def write(
-            pool: "StackPool", stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
+            pool: Entries, stacks: Array, vectors: Tensor, pushed: Array, out: Tensor
         ) -> None:
             states, depths, paths = pool.states, pool.depth[stacks] + 1, [stacks]
             reach = depths.clip(1, None if self.reads_whole_stack else 1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from urnng.compute.jit import Array, upload
-from urnng.models.stack.network import StackNetwork
+from urnng.models.stack.network import Entries, StackNetwork
 
 
 class StackPool:
@@ -27,11 +27,6 @@ class StackPool:
         self.tag = np.full(1, -1)  # an integer per entry, for the caller's own use
         self.source = np.zeros(1, np.int64)  # equal in entries that pushed the same vector
         self.count = self._live = self._sources = 1
-
-    @property
-    def states(self) -> Tensor:
-        """The network's state [P, entries, H] at each entry."""
-        return self.vectors[2:]
 
     def hidden(self, stacks: Array) -> Tensor:
         """Return the network's output [M, H] for each of these stacks [M]."""
@@ -66,7 +61,8 @@ class StackPool:
         else:
             torch.index_select(memories, 0, rows, out=self.vectors[1, new])
         if with_state:
-            self._write(self, stacks, vectors, pushed, self.states[:, new])
+            entries = Entries(self.vectors[2:], self.below, self.depth)
+            self._write(entries, stacks, vectors, pushed, entries.states[:, new])
         return np.arange(new.start, new.stop)
 
     def push_ids(
