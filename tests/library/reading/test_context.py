@@ -48,7 +48,8 @@ def test_a_tables_passage_is_read_in_context_and_its_rows_apart(model):
     passages = [FIRST], [FIRST, SECOND], [FIRST, SECOND, THIRD], [THIRD], [SECOND], [SECOND, THIRD]
     assert found == [exact(model, *passage) for passage in passages]
     assert len({round(found[n], 3) for n in (2, 3, 5)}) == 3
-    assert [score.log_p for score in model.score([FIRST, THIRD])] == [found[0], exact(model, THIRD)]
+    apart = [score.log_p for score in model.score([FIRST, THIRD])]
+    assert apart == [exact(model, FIRST), exact(model, THIRD)]
 
 
 def test_a_words_figures_never_depend_on_later_words(model):
