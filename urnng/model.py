@@ -275,10 +275,10 @@ class Model(Runner):
 def load(path: str | Path, device: str | torch.device = "cpu") -> Model:
     """Open a trained model, and put it on `device`, such as `"cpu"` or `"cuda"`.
 
-    `path` is `"english"`, `"english_unsupervised"` or `"english_lstm"`, which come with urnng, a
-    model folder, the folder of a training run, a `.ckpt` file, or `hf://OWNER/NAME` for a model on
-    Hugging Face. An existing folder wins over a name. A causal language model of `transformers`,
-    such as GPT-2, opens too, but only scores. Opening a model runs no code from its files.
+    `path` is the name of a model that comes with urnng, such as `"english"`, a model folder, the
+    folder of a training run, a `.ckpt` file, or `hf://OWNER/NAME` for a model on Hugging Face. An
+    existing folder wins over a name. A causal language model of `transformers`, such as GPT-2,
+    opens too, but only scores. Opening a model runs no code from its files.
     Raise `InputError` if the model is missing or damaged, or if the device cannot be used.
     """
     network, vocabulary, gold_sentences, card = folder.open_model(model_path(path))

@@ -1,5 +1,5 @@
 # @package _global_
-# `english` with a Transformer over the stack, and the passage as context. Add data.root=DIR.
+# The shipped `english_context`: `english` with a Transformer, and context. Add data.root=DIR.
 defaults:
   - english
 

@@ -4,11 +4,12 @@ import argparse
 from collections.abc import Callable
 from typing import Any, get_args
 
+from urnng.system.packaged import MODELS
 from urnng.text import Format
 
 MODEL_HELP = (
-    "english, english_unsupervised or english_lstm (the shipped models), a model's or a run's "
-    "folder, a .ckpt file, or hf://OWNER/NAME"
+    f"a shipped model ({', '.join(MODELS)}), a model's or a run's folder, a .ckpt file, or "
+    "hf://OWNER/NAME"
 )
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import pandas
 import pytest
 from running import ROOT, read_json
 
@@ -52,9 +53,21 @@ def test_an_existing_folder_wins_over_its_name(trained, tmp_path):
     assert urnng.load("english").network.family == "rnnlm"
 
 
+def test_together_they_are_small():
+    assert sum(path.stat().st_size for name in MODELS for path in MODELS[name].iterdir()) < 35e6
+
+
+def test_earlier_sentences_help_english_context_and_later_ones_change_nothing():
+    first, second = "Mr. Quillfeather kept bees.", "Nobody liked Quillfeather."
+    table = pandas.DataFrame({"text": [first, second, f"{first} {second}"]})
+    rows = urnng.load("english_context").score_table(table, "text", per_word=True)
+    one, two, both = (rows.surprisal_bits[rows.text == text].tolist() for text in table.text)
+    assert both[: len(one)] == pytest.approx(one, abs=1e-3)
+    assert both[-1] + 10 < two[-1]
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_each_is_small_and_its_figures_are_those_of_its_weights(cli, name):
-    assert sum(path.stat().st_size for path in MODELS[name].iterdir()) <= 15e6
+def test_each_ones_figures_are_those_of_its_weights(cli, name):
     card = cli("info", name)
     assert read_json(ROOT / f"results/english/{name}.json")["card"] in card
     table = card.split("## Beside other models\n\n")[1].split("\n\n")[0]
