@@ -56,6 +56,7 @@ def add_context(command: Any) -> None:
     """Add `--context`."""
     command.add_argument(
         "--context",
+        action=_Explicit,
         type=at_least(0),
         metavar="N",
         help="read at most N earlier tokens, if the model reads any; 0: one sentence at a time",

@@ -97,6 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     command = add("predict", "scoring:predict", "print the likeliest next words after each prefix")
     flags.add_model(command, batched=False)
+    flags.add_context(command)
     flags.add_input(command)
     command.add_argument(
         "--top", type=flags.at_least(1), default=10, help="how many words (default: 10)"
@@ -116,7 +117,7 @@ def build_parser() -> argparse.ArgumentParser:
         default=100,
         help="the most words in a sentence (default: 100)",
     )
-    command.add_argument("--prefix", default="", help="the words that each sentence begins with")
+    command.add_argument("--prefix", default="", help="the text that each sentence continues")
     command.add_argument("--trees", action="store_true", help="print each sentence's tree")
     flags.add_seed(command)
 

@@ -128,6 +128,8 @@ def score(arguments: Namespace) -> None:
         without_effect(arguments, SAMPLING, f"with {flag}, which searches by --beam")
     else:
         without_effect(arguments, ["beam"], "without --per-word")
+    if arguments.context and arguments.column is None and arguments.format != "prose":
+        without_effect(arguments, ["context"], "without --format prose: each line is read apart")
     warn_if_exact(models.values(), arguments)
     options: dict[str, Any] = vars(arguments) | {"raw": _RAW.get(arguments.format)}
     scoring = Scoring(**{field.name: options[field.name] for field in fields(Scoring)})
@@ -141,6 +143,7 @@ def predict(arguments: Namespace) -> None:
     model.network_as(Continues)
     warn_if_exact([model], arguments)
     names = ["rank", *Prediction._fields]
+    passage_so_far = Contexts(model.vocabulary, model.context)
 
     def after(prefixes: list[Sentence]) -> list[list[Row]]:
         distinct = {prefix.as_scored: prefix.context for prefix in prefixes}
@@ -152,12 +155,17 @@ def predict(arguments: Namespace) -> None:
         }
         return [ranked[prefix.as_scored] for prefix in prefixes]
 
+    def as_prefix(line: Sentence) -> Sentence:
+        if arguments.format == "prose":
+            return passage_so_far.read(line)
+        context, last = model.split_prefix(line.words)
+        return Sentence(tuple(last), context=context)
+
     def rows() -> Iterator[Row]:
         for chunk in chunks([model], arguments):
-            split = map(model.split_prefix, lines := [s.words for s in chunk if s.words])
-            best = after([Sentence(tuple(last), context=ids) for ids, last in split])
-            for words, own in zip(lines, best, strict=True):
-                yield from ((" ".join(words), *row) for row in own)
+            lines = [sentence for sentence in chunk if sentence.words]
+            for line, own in zip(lines, after(list(map(as_prefix, lines))), strict=True):
+                yield from ((" ".join(line.words), *row) for row in own)
 
     if arguments.column is None:
         out.write(["prefix", *names], rows())

@@ -15,7 +15,7 @@ from urnng.system import progress
 from urnng.text.documents import Contexts
 from urnng.text.given import Text, as_read, given_sentences
 from urnng.text.sentence import Sentence, split_words
-from urnng.text.splitting import sentence_spans
+from urnng.text.splitting import sentence_spans, with_closing_quotes
 from urnng.text.vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -126,7 +126,8 @@ class Runner:
         earlier: Sequence[Text] = []
         if self.vocabulary.options.context:
             text = prefix if isinstance(prefix, str) else " ".join(prefix)
-            spans = sentence_spans(text, self.vocabulary.options.language)
+            shown = text if isinstance(prefix, str) else with_closing_quotes(text)
+            spans = sentence_spans(shown, self.vocabulary.options.language)
             parts = [" ".join(text[start:end].split()) for start, end in spans] or [""]
             *earlier, prefix = parts if isinstance(prefix, str) else map(split_words, parts)
         read = self.in_context(map(Sentence, [*self.words_of(earlier), ()]))

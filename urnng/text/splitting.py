@@ -27,6 +27,12 @@ _SAYING = (
 )
 # After a quotation, who said it: `"Why?" Tom asked.`, or the same in Japanese.
 _SPEAKER = re.compile(rf"(?:[A-Z][\w.]{{0,20}} ){{1,3}}(?:{_SAYING})\b|と|って")
+_QUOTED_TOKENS = re.compile(r"""(?<!\S)(["'])( .*? )\1(?!\S)""")
+
+
+def with_closing_quotes(tokens: str) -> str:
+    """Curl each straight quote that closes a pair, since spaces between tokens do not show it."""
+    return _QUOTED_TOKENS.sub(lambda pair: f"{pair[1]}{with_closing_quotes(pair[2])}”", tokens)
 
 
 def _closers(gap: str) -> int:

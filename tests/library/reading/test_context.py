@@ -9,6 +9,7 @@ from twins import tiny_rnng
 
 from urnng import InputError
 from urnng.batches import Batch
+from urnng.cli.main import main
 from urnng.model import Model
 from urnng.text.sentence import Sentence
 from urnng.text.vocabulary import TextOptions, Vocabulary
@@ -77,6 +78,11 @@ def test_only_prose_is_scored_in_context(model, folder, cli, write, monkeypatch)
     assert scores() == [exact(model, sentence) for sentence in (FIRST, SECOND, THIRD)]
 
 
+def test_context_on_separate_lines_draws_a_warning(folder, write, capsys):
+    main(["score", str(folder), str(write("a.txt", FIRST)), "--context", "3"])
+    assert "--context has no effect without --format prose" in capsys.readouterr().err
+
+
 def test_evaluation_reads_each_document_of_a_corpus(model, folder, cli, write):
     text = write("a.txt", f"{FIRST}\n{THIRD}\n\n{THIRD}\n")
     figures = json.loads(cli("evaluate", folder, text, "--json"))
@@ -106,6 +112,7 @@ def test_a_prefixs_earlier_sentences_are_its_context(model, folder, cli, write):
     )
     for given in (
         [write("a.txt", prefix)],
+        [write("a.txt", prefix), "--format", "prose"],
         [write("a.csv", f"text\n{prefix}"), "--column", "text"],
     ):
         rows = cli("predict", folder, *given, "--top", 20, "--json")
@@ -113,3 +120,12 @@ def test_a_prefixs_earlier_sentences_are_its_context(model, folder, cli, write):
         assert found["owl"] == expected
     drawn, alone = (model.generate(20, prefix=text) for text in (prefix, "The"))
     assert {sentence.words[0] for sentence in drawn} == {"The"} and drawn != alone
+
+
+@pytest.mark.parametrize(
+    "text", ['"The owl sings." A fox', 'The owl sings. "A fox', "\"A 'fox hunts.' The owl.\" A fox"]
+)
+def test_a_prefixs_tokens_divide_into_sentences_as_its_text_does(model, text):
+    (context, last), (tokens,) = model.split_prefix(text), model.words_of([text])
+    found = model.split_prefix(tokens)
+    assert (list(found[0]), found[1]) == (list(context), model.words_of([last])[0])
