@@ -25,7 +25,8 @@ from urnng.text.sentence import MAX_WORDS, Sentence
 MALFORMED, REPEATED = "malformed", "repeats of held-out sentences"
 _RECURS_BY_CHANCE = 4  # words: other texts have sentences this short too, such as "Thank you."
 _MOST_VALIDATED = 5000  # sentences, in a split that is drawn from the training text
-_STRETCH = 50  # sentences of a document that are held out together, with data.context
+# With data.context, the fewest and most sentences of a document that are held out together.
+_SHORT_STRETCH, _STRETCH = 5, 50
 _LONGEST_DRAWN = 200  # tokens; a longer line stays in training, where data.max_length applies
 _SPARE = f"held out beyond the {_MOST_VALIDATED:,} that validate (data.valid_share)"
 
@@ -110,8 +111,14 @@ class SplitReader:
 
     def _stretches(self, sentences: Iterator[Sentence]) -> Iterator[list[Sentence]]:
         """Yield the runs of sentences that go to one split: without context, each by itself."""
+        length = _STRETCH if self.options.context else 1
+        if self.options.context and (half := self.split.valid_share / 2):
+            # In a small text they are shorter, or a single one would be far over the share.
+            text = SplitReader(self._layout, self.name, self.options)._all("counting")
+            count = sum(1 for _ in islice(text, math.ceil(_STRETCH / half)))
+            length = min(max(_SHORT_STRETCH, round(half * count)), _STRETCH)
         for _, document in groupby(sentences, lambda sentence: sentence.whole):
-            while stretch := list(islice(document, _STRETCH if self.options.context else 1)):
+            while stretch := list(islice(document, length)):
                 yield stretch
 
     def _draws(self, sentences: Iterator[Sentence]) -> Iterator[tuple[Sentence, str, float]]:

@@ -69,6 +69,12 @@ def test_stretches_are_held_out_and_no_context_crosses_a_split(write, whole_cont
     assert all(corpus.vocabulary.is_unknown(i) for sentence in valid for i in sentence.context)
 
 
+@pytest.mark.parametrize("count", [40, 110, 330])
+def test_a_small_text_is_held_out_in_short_stretches(write, count):
+    corpus = opened(train=write("a.txt", "\n".join(map(line, range(count)))), context=7)
+    assert 5 <= len(corpus.held_out("valid")) <= 0.15 * count
+
+
 def test_adding_a_document_moves_no_stretch(write):
     files = [str(write(f"{n}.txt", "\n".join(map(line, range(n, 900, 2))))) for n in (0, 1)]
     one, both = (opened(train=f, context=7, valid_share=0.5) for f in (files[1], files))
