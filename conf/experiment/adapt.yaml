@@ -4,7 +4,11 @@ defaults:
   - override /model: rnng_urnng
 
 size:
-  dropout: 0.1
+  dropout: 0.0 # english_context, which was trained with none, gains almost nothing with it
+
+optim:
+  name: adamw # the paper's SGD ruins a Transformer
+  lr: 1.0e-3
 
 objective:
   samples: 4
