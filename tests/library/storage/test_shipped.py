@@ -53,8 +53,10 @@ def test_an_existing_folder_wins_over_its_name(trained, tmp_path):
     assert urnng.load("english").network.family == "rnnlm"
 
 
-def test_together_they_are_small():
-    assert sum(path.stat().st_size for name in MODELS for path in MODELS[name].iterdir()) < 35e6
+def test_they_are_small_alone_and_together():
+    sizes = [sum(path.stat().st_size for path in folder.iterdir()) for folder in MODELS.values()]
+    assert max(sizes) <= 15e6
+    assert sum(sizes) < 35e6
 
 
 def test_earlier_sentences_help_english_context_and_later_ones_change_nothing():
